@@ -3,20 +3,18 @@ import type { InsertResult, NewJob } from '../adapter/contract/inserting.js';
 import { encodeMeta } from '../execution/job-meta.js';
 import { JobRunner } from '../execution/job.runner.js';
 import { newJob, type Placement, type Target } from '../execution/new-job.js';
-import { andThen, applySchema, storedPayload, type StoredPayload } from '../execution/stored-payload.js';
-import { encode } from '../job/codec.js';
-import { PayloadError } from '../job/errors.js';
+import { andThen, applySchema, type StoredPayload } from '../execution/stored-payload.js';
 import { newId } from '../job/id.js';
 import { label } from '../job/labels.js';
 import { ConfigurationError } from '../policy/errors.js';
 import * as check from '../policy/validation.js';
+import { encodePayload, encodePayloads } from './encode-payloads.js';
 import { checkEnqueueOptions, NO_OPTIONS, type CheckedOptions, type EnqueueOptions } from './enqueue-options.js';
 import { Inserter } from './inserter.js';
 import { runInCaller, type QueuedForRetry } from './run-in-caller.js';
 import { Waiter } from './waiter.js';
 
 const MAX_MANY = 100_000;
-const MAX_MANY_CHARACTERS = 128 * 1024 * 1024;
 
 /** What a job class makes. */
 export interface Performer {
@@ -51,10 +49,7 @@ export interface WaitOptions {
   signal?: AbortSignal;
 }
 
-const waitOptions = check.options({
-  timeout: check.duration,
-  signal: check.satisfying<AbortSignal>('an AbortSignal', (value) => 'aborted' in Object(value)),
-});
+const waitOptions = check.options({ timeout: check.duration, signal: check.signal });
 const performOptions = check.options({ enqueueOnFailure: check.boolean });
 
 /** Enqueues jobs, and waits for them. */
@@ -85,7 +80,10 @@ export class JobClient {
           const built = newJob(target, stored, placement);
           return alone ? this.insert([built], checked).then(([result]) => result) : this.inserter.one(built);
         };
-        return andThen(this.encode(target, payload), store) as Promise<InsertResult>;
+        return andThen(
+          encodePayload(target, payload, this.runner.settings.maxPayloadBytes),
+          store,
+        ) as Promise<InsertResult>;
       });
     } catch (error) {
       return Promise.reject(error);
@@ -111,10 +109,8 @@ export class JobClient {
     const target = this.target(job, checked);
     const idList = this.idsOf(ids, payloads.length, checked);
     if (payloads.length === 0) return [];
-    const encoded = this.encodeAll(target, payloads);
-    const stored = encoded.some((item) => !('text' in item))
-      ? await Promise.all(encoded.map(async (item) => item))
-      : (encoded as StoredPayload[]);
+    const encoded = encodePayloads(target, payloads, this.runner.settings.maxPayloadBytes);
+    const stored = Array.isArray(encoded) ? encoded : await encoded;
     return this.placed(target, payloads.length, checked, (placement) => {
       const jobs = stored.map((item, i) => newJob(target, item, idList ? { ...placement, id: idList[i] } : placement));
       return this.insert(jobs, checked);
@@ -149,7 +145,7 @@ export class JobClient {
     const definition = runner.registry.get(job);
     if (mayRetry) {
       runner.store.require('history', 'performNow with enqueueOnFailure');
-      const built = newJob(definition, await this.encode(definition, payload), {});
+      const built = newJob(definition, await encodePayload(definition, payload, runner.settings.maxPayloadBytes), {});
       return runInCaller(runner, built, { payload, mayRetry }, (retry) => this.inserter.one(retry));
     }
     await applySchema(definition, payload);
@@ -193,35 +189,6 @@ export class JobClient {
     return list.length === count
       ? list
       : check.refuse('The number of ids', `${count}, one for each payload`, list.length);
-  }
-
-  private encode(target: Target, payload: unknown): StoredPayload | Promise<StoredPayload> {
-    const { maxPayloadBytes } = this.runner.settings;
-    if (target.type) return storedPayload(target, payload, maxPayloadBytes);
-    return { text: encode(payload, 'payload', maxPayloadBytes), value: payload };
-  }
-
-  private encodeAll(target: Target, payloads: readonly unknown[]): (StoredPayload | Promise<StoredPayload>)[] {
-    let characters = 0;
-    const counted = (stored: StoredPayload): StoredPayload => {
-      if ((characters += stored.text.length) <= MAX_MANY_CHARACTERS) return stored;
-      throw new PayloadError('The payloads of one enqueueMany may total 128 MB. Enqueue them in parts.');
-    };
-    const blame = (index: number, error: unknown): never => {
-      throw error instanceof PayloadError ? new PayloadError(`payloads[${index}]: ${error.message}`) : error;
-    };
-    return Array.from(payloads, (payload, index) => {
-      try {
-        const stored = andThen(this.encode(target, payload), counted);
-        if ('text' in stored) return stored;
-        const blamed = stored.catch((error: unknown) => blame(index, error));
-        // A later payload may throw before anything awaits this one.
-        blamed.catch(() => undefined);
-        return blamed;
-      } catch (error) {
-        return blame(index, error);
-      }
-    });
   }
 
   /** Calls `store` with the options' placement, and with the trace context if there is a tracer. */

@@ -1,6 +1,6 @@
 import type { UndecidedFailure } from '../job/context.js';
 import { backoffSpec, type BackoffSpec } from '../policy/backoff.js';
-import { errorMatch, retryCount, ruleId, type Policy, type Rule } from '../policy/policy.js';
+import { errorMatch, maxRetrySpec, retryCount, ruleId, type Policy, type Rule } from '../policy/policy.js';
 import { options, positiveDuration } from '../policy/validation.js';
 import { declarationsOn } from './declarations.js';
 
@@ -20,7 +20,7 @@ export function readPolicy(base: JobPolicy, layers: readonly object[], owner: st
     for (const { decorator, args } of declarations.toReversed()) {
       const path = `${owner}: @${decorator}`;
       if (decorator === 'MaxRetry') {
-        policy.maxRetry = typeof args[0] === 'function' ? (args[0] as () => boolean) : retryCount(args[0], path);
+        policy.maxRetry = maxRetrySpec(args[0], path);
         policy.maxAgeMs = maxRetryOptions(args[1], path).maxAge ?? policy.maxAgeMs;
       } else if (decorator === 'Backoff') {
         policy.backoff = backoffSpec(args[0], path) as JobBackoff;

@@ -83,13 +83,13 @@ export function succeed(run: Run, result: unknown): Promise<void> | void {
 }
 
 /** Logs a failure, and gives the outcome that records it. */
-function outcomeOf(run: Run, { error, attempt, decision }: JobFailure, { rule, discarded }: Verdict): Outcome {
+function outcomeOf(run: Run, failure: JobFailure, { rule, discarded }: Verdict): Outcome {
+  const { error, attempt, decision } = failure;
   const { job, claim } = run;
   const summary = summarize(error, enterJob.name);
   const lastError = printable(headline(summary));
   const delayMs = decision.retry ? decision.delayMs : undefined;
-  const entry = { ...summary, attempt, at: run.services.store.now(), reason: decision.reason, delayMs };
-  const history = JSON.stringify(withFailure(run.history, entry, decision.retry ? rule : undefined));
+  const history = JSON.stringify(withFailure(run.history, summary, failure, run.services.store.now(), rule));
   const attempts = job.losses >= FATAL_LOSSES ? job.attempts : attempt;
   const tripsBreaker = !discarded;
   logFailure(`${job.name} ${job.id}`, attempt, lastError, summary, decision);

@@ -11,11 +11,11 @@ import { printable } from '../job/labels.js';
 import { isInstance } from '../policy/ask.js';
 import { mainRetriesSpent, type Verdict } from '../policy/decide.js';
 import { ConfigurationError } from '../policy/errors.js';
-import { IN_PROCESS_POLICY } from '../policy/policy.js';
+import { IN_PROCESS_POLICY, maxRetryOf } from '../policy/policy.js';
 import { retryLoop } from '../policy/retry-loop.js';
 import { contextOf, payloadOf, responseOf } from './call.js';
 import { runExceptionHooks, runHooks, type HookSite } from './hooks.js';
-import { logFailure, logProblem } from './log.js';
+import { logFailure, logPolicyProblems } from './log.js';
 
 const BASE_POLICY: JobPolicy = { ...IN_PROCESS_POLICY, maxRetryAfterMs: 30_000 };
 
@@ -27,7 +27,7 @@ interface Plan {
 
 const plans = new WeakMap<object, Map<object, Plan>>();
 
-export function planOf(type: { name: string }, method: { name: string }): Plan {
+function planOf(type: { name: string }, method: { name: string }): Plan {
   const ofType = plans.get(type) ?? new Map<object, Plan>();
   if (!ofType.has(method)) {
     const name = `${type.name}.${method.name}`;
@@ -64,8 +64,7 @@ export function retryHandler(
   async function serve(subscriber: Subscriber<unknown>, signal: AbortSignal): Promise<void> {
     const instance = hooks.length > 0 ? await instanceOf(context, moduleRef) : undefined;
     const site: HookSite = { owner: name, instance, hooks, timeoutMs: hookTimeoutMs, keepAlive: true };
-    const maxRetry = typeof policy.maxRetry === 'number' ? policy.maxRetry : Infinity;
-    const call = { id: newId(), name, startedAt: Date.now(), maxRetry, signal };
+    const call = { id: newId(), name, startedAt: Date.now(), maxRetry: maxRetryOf(policy), signal };
     let history = parseHistory(undefined);
     let emitted: { value: unknown } | undefined;
     const jobAt = (attempt: number): ReturnType<typeof contextOf> =>
@@ -85,12 +84,11 @@ export function retryHandler(
       return isClientError(error) ? 'The request itself is at fault' : undefined;
     }
 
-    async function onFailure(failure: UndecidedFailure, { decision, rule, problems }: Verdict): Promise<boolean> {
-      for (const problem of problems) logProblem(`The policy of ${name} failed, so the default applies`, problem);
-      const final = await runExceptionHooks(site, { ...failure, decision }, async (decided) => {
+    async function onFailure(failure: UndecidedFailure, verdict: Verdict): Promise<boolean> {
+      logPolicyProblems(name, verdict);
+      const final = await runExceptionHooks(site, { ...failure, decision: verdict.decision }, async (decided) => {
         const summary = summarize(failure.error);
-        const entry = { ...summary, attempt: failure.attempt, at: Date.now(), reason: decided.decision.reason };
-        history = withFailure(history, entry, rule);
+        history = withFailure(history, summary, decided, Date.now(), verdict.rule);
         // The last error goes on to Nest's exception filter, which logs it.
         if (!decided.decision.retry) return runHooks(site, 'OnDead', decided);
         logFailure(name, failure.attempt, printable(headline(summary)), summary, decided.decision);

@@ -5,6 +5,7 @@ import { ModulesContainer } from '@nestjs/core';
 import type { InstanceWrapper } from '@nestjs/core/injector/instance-wrapper.js';
 import { isJobClass, readJob, type AnyClass, type JobSpec } from '../decorators/read-job.js';
 import { ConfigurationError } from '../policy/errors.js';
+import { maxRetryOf } from '../policy/policy.js';
 import { createContextCreator, HandlerSource } from './handler.js';
 import { Settings } from './settings.js';
 
@@ -74,7 +75,7 @@ export class JobRegistry {
       queue,
       priority,
       timeoutMs,
-      maxRetry: typeof policy.maxRetry === 'number' ? policy.maxRetry : Infinity,
+      maxRetry: maxRetryOf(policy),
       limit: limit?.gate,
       schedules: schedules.map(({ cron, timeZone }) => ({ cron, timeZone })),
     }));

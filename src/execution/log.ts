@@ -2,7 +2,7 @@ import { Logger } from '@nestjs/common';
 import { headline, summarize } from '../job/error-summary.js';
 import { printable } from '../job/labels.js';
 import type { ErrorSummary } from '../job/record.js';
-import type { Decision } from '../policy/decide.js';
+import type { Decision, Verdict } from '../policy/decide.js';
 
 export const logger: Logger = new Logger('Retriable');
 
@@ -14,6 +14,10 @@ function cleanStack(stack: string | undefined): string | undefined {
 export function logProblem(what: string, thrown: unknown): void {
   const error = summarize(thrown);
   logger.error(`${what}: ${printable(headline(error))}`, cleanStack(error.stack));
+}
+
+export function logPolicyProblems(owner: string, { problems }: Verdict): void {
+  for (const problem of problems) logProblem(`The policy of ${owner} failed, so the default applies`, problem);
 }
 
 export function logFailure(

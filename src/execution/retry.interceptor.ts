@@ -11,7 +11,7 @@ import { isObservable, type Observable } from 'rxjs';
 import { decide, giveUp } from '../policy/decide.js';
 import { fail, lastValueOf, perform, succeed } from './attempt.js';
 import { retryHandler } from './in-process.js';
-import { logProblem } from './log.js';
+import { logPolicyProblems } from './log.js';
 import type { Run } from './run.js';
 import { DEFAULT_HOOK_TIMEOUT_MS, Settings } from './settings.js';
 
@@ -63,8 +63,7 @@ export class RetryInterceptor implements NestInterceptor {
       run.direct?.mayRetry === false
         ? giveUp('It ran through performNow, which does not retry')
         : decide(run.policy, state, run.services.store.now(), Math.random);
-    for (const problem of verdict.problems)
-      logProblem(`The policy of ${run.job.name} failed, so the default applies`, problem);
+    logPolicyProblems(run.job.name, verdict);
     return fail(run, { ...failure, decision: verdict.decision }, verdict);
   }
 }

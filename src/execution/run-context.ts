@@ -6,6 +6,7 @@ import type { StoredError } from '../job/record.js';
 import { parseSteps, stepEntry } from '../job/steps.js';
 import { mainRetriesSpent } from '../policy/decide.js';
 import { NonRetriableError } from '../policy/errors.js';
+import { maxRetryOf } from '../policy/policy.js';
 import { duration, text } from '../policy/validation.js';
 import type { Run } from './run.js';
 
@@ -27,8 +28,7 @@ export class RunContext implements JobContext {
   }
 
   get maxRetry(): number {
-    const { maxRetry } = this.#run.policy;
-    return typeof maxRetry === 'number' ? maxRetry : Infinity;
+    return maxRetryOf(this.#run.policy);
   }
 
   get isLastAttempt(): boolean {

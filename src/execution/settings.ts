@@ -5,7 +5,7 @@ import type { JobPolicy } from '../decorators/read-policy.js';
 import type { JobFailure } from '../job/context.js';
 import { label } from '../job/labels.js';
 import { backoffSpec } from '../policy/backoff.js';
-import { JOB_POLICY, retryCount } from '../policy/policy.js';
+import { JOB_POLICY, maxRetrySpec } from '../policy/policy.js';
 import * as check from '../policy/validation.js';
 import type { RetriableOptions } from './options.js';
 
@@ -69,7 +69,7 @@ const moduleOptions = check.options({
   ),
   worker: (value, path) => value !== false && workerSettings(value === true ? {} : value, path),
   defaults: check.options({
-    maxRetry: (value, path) => (typeof value === 'function' ? (value as () => boolean) : retryCount(value, path)),
+    maxRetry: maxRetrySpec,
     backoff: backoffSpec as check.Check<JobPolicy['backoff']>,
     timeout: check.timeout,
     priority,

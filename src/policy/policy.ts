@@ -49,6 +49,15 @@ export const retryCount: Check<number> = satisfying(
   (value) => value === Infinity || (Number.isInteger(value) && (value as number) >= 0),
 );
 
+/** A count, or a function that answers "retry again?". */
+export const maxRetrySpec: Check<Policy<unknown>['maxRetry']> = (value, path) =>
+  typeof value === 'function' ? (value as () => boolean) : retryCount(value, path);
+
+/** The main budget as a count. A function sets no limit that is known ahead. */
+export function maxRetryOf({ maxRetry }: Policy<never>): number {
+  return typeof maxRetry === 'number' ? maxRetry : Infinity;
+}
+
 // A predicate is a function too, and taken for a class it would never match.
 const errorClass = satisfying<ErrorClass>(
   'an error class (write a test as { when: (error) => boolean })',

@@ -1,7 +1,7 @@
 import { backoffSpec, type BackoffSpec } from './backoff.js';
 import type { Decision } from './decide.js';
-import { retryCount } from './policy.js';
-import { callback, type Check, type Duration, options, positiveDuration, satisfying, timeout } from './validation.js';
+import { maxRetrySpec } from './policy.js';
+import { callback, type Check, type Duration, options, positiveDuration, signal, timeout } from './validation.js';
 
 /** What the function given to `retry()` is called with. */
 export interface RetryContext {
@@ -50,12 +50,12 @@ export interface RetryOptions {
 export type CheckedRetryOptions = RetryOptions & { maxAge?: number; timeout?: number };
 
 export const retryOptions = options({
-  maxRetry: (value, path) => (typeof value === 'function' ? value : retryCount(value, path)),
+  maxRetry: maxRetrySpec,
   backoff: backoffSpec,
   maxAge: positiveDuration,
   timeout,
   retryIf: callback(),
-  signal: satisfying('an AbortSignal', (value) => typeof (value as AbortSignal | null)?.aborted === 'boolean'),
+  signal,
   onFailure: callback(),
   onRetry: callback(),
   onEnd: callback(),

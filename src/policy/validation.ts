@@ -39,6 +39,11 @@ export const text: Check<string> = satisfying(
   (value) => typeof value === 'string' && !!value,
 );
 
+export const signal: Check<AbortSignal> = satisfying(
+  'an AbortSignal',
+  (value) => typeof (value as AbortSignal | null)?.aborted === 'boolean',
+);
+
 export function callback<F extends (...args: never[]) => unknown>(): Check<F> {
   return satisfying('a function', (value) => typeof value === 'function');
 }
