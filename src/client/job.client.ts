@@ -3,7 +3,7 @@ import type { InsertResult, NewJob } from '../adapter/contract/inserting.js';
 import { encodeMeta } from '../execution/job-meta.js';
 import { JobRunner } from '../execution/job.runner.js';
 import { newJob, type Placement, type Target } from '../execution/new-job.js';
-import { andThen, applySchema, type StoredPayload } from '../execution/stored-payload.js';
+import { andThen, applySchemaToPicked, type StoredPayload } from '../execution/stored-payload.js';
 import { newId } from '../job/id.js';
 import { label } from '../job/labels.js';
 import { ConfigurationError } from '../policy/errors.js';
@@ -148,7 +148,7 @@ export class JobClient {
       const built = newJob(definition, await encodePayload(definition, payload, runner.settings.maxPayloadBytes), {});
       return runInCaller(runner, built, { payload, mayRetry }, (retry) => this.inserter.one(retry));
     }
-    await applySchema(definition, payload);
+    await applySchemaToPicked(definition, payload);
     const { name, queue, priority } = definition;
     return runInCaller(runner, { id: newId(), name, queue, priority, payload: '', delayMs: 0 }, { payload, mayRetry });
   }

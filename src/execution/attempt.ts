@@ -13,7 +13,7 @@ import { decided, guarded, runExceptionHooks, runHooks } from './hooks.js';
 import type { JobEvent } from './job-event.js';
 import { logFailure, logger } from './log.js';
 import type { Run } from './run.js';
-import { andThen, applySchema, gateKey } from './stored-payload.js';
+import { andThen, applySchema, applySchemaToPicked, gateKey } from './stored-payload.js';
 
 /** From this many losses on, a job is not run again. */
 export const FATAL_LOSSES = 5;
@@ -51,7 +51,8 @@ export function perform(run: Run): unknown {
     run.instance = handler.instance;
     run.payload = run.direct ? run.direct.payload : decode(run.job.payload);
     if (!run.definition.schema) return enterJob(run, handler, run.payload);
-    return andThen(applySchema(run.definition, run.payload), (payload) => enterJob(run, handler, payload));
+    const checked = (run.direct ? applySchemaToPicked : applySchema)(run.definition, run.payload);
+    return andThen(checked, (payload) => enterJob(run, handler, payload));
   });
 }
 

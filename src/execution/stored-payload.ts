@@ -3,6 +3,7 @@ import type { JobSpec } from '../decorators/read-job.js';
 import { decode, encode } from '../job/codec.js';
 import { PayloadError } from '../job/errors.js';
 import { toKey } from '../job/labels.js';
+import { isLiteral } from '../job/storable.js';
 
 const SHOWN_ISSUES = 5;
 
@@ -34,6 +35,19 @@ function picked({ pick, name }: JobSpec, payload: unknown): unknown {
     throw new PayloadError(`The payload of ${name} must be an object, because the job picks keys from it.`);
   }
   return Object.fromEntries(pick.filter((key) => key in payload).map((key) => [key, Reflect.get(payload, key)]));
+}
+
+/**
+ * What `perform` gets in a direct run. The schema describes what is stored, so it sees only the picked keys, and the
+ * others are passed as they came.
+ */
+export function applySchemaToPicked(job: JobSpec, payload: unknown): unknown {
+  const { schema, pick } = job;
+  if (!schema || !pick) return applySchema(job, payload);
+  return andThen(applySchema(job, picked(job, payload)), (output) => {
+    if (typeof output !== 'object' || output === null || !isLiteral(output)) return output;
+    return { ...output, ...Object.fromEntries(Object.entries(payload ?? {}).filter(([key]) => !pick.includes(key))) };
+  });
 }
 
 export interface StoredPayload {

@@ -7,7 +7,7 @@ export const MAX_DEPTH = 100;
 const tagOf = (value: object): string => Object.prototype.toString.call(value).slice(8, -1);
 
 /** Also true for an object literal of another realm, as under Jest. */
-function isLiteral(value: object): boolean {
+export function isLiteral(value: object): boolean {
   const prototype: unknown = Object.getPrototypeOf(value);
   return prototype === Object.prototype || prototype === null || Object.getPrototypeOf(prototype) === null;
 }

@@ -1,17 +1,21 @@
 import { describe, expect, it } from '@jest/globals';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import {
+  AfterException,
   Backoff,
   Job,
   JobContext,
   MaxRetry,
   NonRetriableError,
+  OnDead,
   OnSuccess,
+  PayloadError,
   QueuedForRetry,
   QueueFullError,
   StoreUnavailableError,
   UnsupportedAdapterError,
 } from 'nestjs-retriable';
+import { z } from 'zod';
 import { boot } from '../support/app.js';
 import { latch, until } from '../support/wait.js';
 import { bootVirtual, every, gaps, outcomes } from '../testing/support.js';
@@ -50,6 +54,38 @@ describe('what is stored', () => {
 });
 
 describe('performNow', () => {
+  it.each([false, true])(
+    'checks only the picked keys, and passes the rest (enqueueOnFailure: %p)',
+    async (enqueueOnFailure) => {
+      @Job({ pick: ['id'], schema: z.strictObject({ id: z.coerce.number(), loud: z.boolean().default(false) }) })
+      class Strict {
+        perform(payload: object) {
+          return payload;
+        }
+      }
+      const { jobs } = await bootVirtual([Strict]);
+      const now = (payload: object) => jobs.performNow(Strict, payload, { enqueueOnFailure });
+      expect(await now({ id: '1', loud: true, socket: now })).toEqual({ id: 1, loud: true, socket: now });
+      expect(await now({ id: '1' })).toEqual({ id: 1, loud: false });
+      await expect(now({ id: 'one', loud: true })).rejects.toThrow(PayloadError);
+    },
+  );
+
+  it('calls the exception hooks but not @OnDead, on a run that knows it is the last', async () => {
+    const heard: unknown[] = [];
+    class Hooked extends Flaky {
+      @AfterException() after({ job }: { job: JobContext }) {
+        heard.push(job.isLastAttempt);
+      }
+      @OnDead() dead() {
+        heard.push('dead');
+      }
+    }
+    const { jobs } = await bootVirtual([Hooked]);
+    await expect(jobs.performNow(Hooked, false)).rejects.toThrow('not now');
+    expect(heard).toEqual([true]);
+  });
+
   it('rejects with the error and stores nothing', async () => {
     const { jobs, tester } = await bootVirtual([Flaky]);
     await expect(jobs.performNow(Flaky, false)).rejects.toThrow('not now');
