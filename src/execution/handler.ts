@@ -1,14 +1,6 @@
 import { GUARDS_METADATA, INTERCEPTORS_METADATA, PIPES_METADATA } from '@nestjs/common/constants.js';
 import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
-import {
-  ApplicationConfig,
-  ContextIdFactory,
-  ExternalContextCreator,
-  ModuleRef,
-  type ContextId,
-  type ModulesContainer,
-  type NestContainer,
-} from '@nestjs/core';
+import { ContextIdFactory, ModuleRef, type ContextId, type ExternalContextCreator } from '@nestjs/core';
 import type { InstanceWrapper } from '@nestjs/core/injector/instance-wrapper.js';
 import type { JobContext } from '../job/context.js';
 
@@ -23,22 +15,6 @@ export interface Handler {
 const PARAMS = 'nestjs-retriable:params';
 const PAYLOAD_PARAM = { [`${RouteParamtypes.BODY}:0`]: { index: 0, pipes: [] } };
 const ENHANCERS = [GUARDS_METADATA, INTERCEPTORS_METADATA, PIPES_METADATA];
-
-/** A context creator with a configuration of its own, so that it knows none of the app's global enhancers. */
-export function createContextCreator(modules: ModulesContainer): ExternalContextCreator {
-  const container = { getModules: () => modules, applicationConfig: new ApplicationConfig() };
-  const creator = ExternalContextCreator.fromContainer(container as NestContainer);
-  const createPipesFn = creator.createPipesFn.bind(creator);
-  // Nest pipes every parameter that it is told of. It is told of the payload, and the context is put beside that.
-  creator.createPipesFn = (pipes, params) => {
-    const applyPipes = createPipesFn(pipes, params)!;
-    return async (args: unknown[], ...given: unknown[]) => {
-      args[1] = given[1];
-      await applyPipes(args, ...given);
-    };
-  };
-  return creator;
-}
 
 /** Gives each run of one job class its handler. */
 export class HandlerSource {

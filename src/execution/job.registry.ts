@@ -6,7 +6,8 @@ import type { InstanceWrapper } from '@nestjs/core/injector/instance-wrapper.js'
 import { isJobClass, readJob, type AnyClass, type JobSpec } from '../decorators/read-job.js';
 import { ConfigurationError } from '../policy/errors.js';
 import { maxRetryOf } from '../policy/policy.js';
-import { createContextCreator, HandlerSource } from './handler.js';
+import { createContextCreator } from './context-creator.js';
+import { HandlerSource } from './handler.js';
 import { Settings } from './settings.js';
 
 /** A job that this process can run. */

@@ -14,8 +14,9 @@ import {
   RetriableModule,
   RetryInterceptor,
 } from 'nestjs-retriable';
-import { EMPTY, map, throwError } from 'rxjs';
+import { catchError, EMPTY, map, throwError } from 'rxjs';
 import { boot } from '../support/app.js';
+import { jobOf } from '../support/job-of.js';
 import { until } from '../support/wait.js';
 
 const run = async (jobs: JobClient, type: any, payload?: unknown) =>
@@ -97,7 +98,7 @@ describe('a job as a Nest handler', () => {
     expect(asked).toBe(3);
   });
 
-  it('fails when its Observable errors, or when an interceptor never calls it', async () => {
+  it('fails when its Observable errors, or when an interceptor ends it with no value', async () => {
     @Job()
     @MaxRetry(0)
     class Streams {
@@ -107,9 +108,23 @@ describe('a job as a Nest handler', () => {
     }
     @UseInterceptors({ intercept: () => EMPTY })
     class Skipped extends Streams {}
-    const { jobs } = await boot([Streams, Skipped]);
+    @UseInterceptors({ intercept: (_: unknown, next: CallHandler) => next.handle().pipe(catchError(() => EMPTY)) })
+    class Swallowed extends Streams {}
+    const { jobs } = await boot([Streams, Skipped, Swallowed]);
     await expect(run(jobs, Streams)).rejects.toThrow('in the stream');
-    await expect(run(jobs, Skipped)).rejects.toThrow('EmptyError');
+    for (const type of [Skipped, Swallowed]) {
+      await expect(run(jobs, type)).rejects.toThrow('An interceptor of this job completed without a value');
+    }
+  });
+
+  it.each<[string, ClassDecorator]>([
+    ['no enhancer', Job()],
+    ['a guard', UseGuards({ canActivate: () => true })],
+    ['an interceptor', UseInterceptors(RetryInterceptor)],
+  ])('succeeds when its own Observable is empty, behind %s', async (_, enhancer) => {
+    const Task = jobOf(async () => EMPTY, MaxRetry(0), enhancer);
+    const { jobs } = await boot([Task]);
+    await expect(run(jobs, Task)).resolves.toBeUndefined();
   });
 
   it('gets an instance for each run in request scope, which its hooks share and subclasses inherit', async () => {
