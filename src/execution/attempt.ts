@@ -9,7 +9,7 @@ import { printable } from '../job/labels.js';
 import type { Outcome } from '../adapter/contract/working.js';
 import type { Verdict } from '../policy/decide.js';
 import type { Handler } from './handler.js';
-import { decided, guarded, runExceptionHooks, runHooks } from './hooks.js';
+import { decided, guarded, hasHook, runExceptionHooks, runHooks } from './hooks.js';
 import type { JobEvent } from './job-event.js';
 import { logFailure, logger } from './log.js';
 import type { Run } from './run.js';
@@ -78,7 +78,7 @@ function storeSuccess(run: Run, value: unknown): void {
 }
 
 export function succeed(run: Run, result: unknown): Promise<void> | void {
-  if (run.definition.hooks.every((hook) => hook.kind !== 'OnSuccess')) return storeSuccess(run, result);
+  if (!hasHook(run.definition, 'OnSuccess')) return storeSuccess(run, result);
   run.storeSuccess = () => storeSuccess(run, result);
   return runHooks(run.hookSite, 'OnSuccess', result, run.context).then(run.storeSuccess);
 }
@@ -99,7 +99,7 @@ function outcomeOf(run: Run, failure: JobFailure, { rule, discarded }: Verdict):
     : { type: 'retry', id: job.id, claim, attempts, history, lastError, tripsBreaker, delayMs };
 }
 
-function storeFailure(run: Run, failure: JobFailure, verdict: Verdict, durationMs: number): Promise<void> {
+function storeFailure(run: Run, failure: JobFailure, verdict: Verdict, durationMs: number): Promise<boolean> {
   const { error, decision } = failure;
   return new Promise((resolve) => {
     run.settle(outcomeOf(run, failure, verdict), (accepted) => {
@@ -107,9 +107,14 @@ function storeFailure(run: Run, failure: JobFailure, verdict: Verdict, durationM
         emit(run, { type: 'failed', error, decision, durationMs });
         if (!decision.retry && !run.direct) emit(run, { type: 'dead', error, decision, durationMs });
       }
-      resolve();
+      resolve(accepted);
     });
   });
+}
+
+/** `@OnDead` comes before the write, so the store is first asked whether the job is still this run's. */
+async function mourn(run: Run, failure: JobFailure): Promise<void> {
+  if (await run.checkpoint({})) await runHooks(run.hookSite, 'OnDead', decided(failure, failure.decision));
 }
 
 /** Stores a failure that has been decided, inside the job's hooks. Without hooks, nothing waits for the store. */
@@ -120,10 +125,9 @@ export function fail(run: Run, failure: JobFailure, verdict: Verdict): Promise<v
 
   const site = run.hookSite;
   return runExceptionHooks(site, failure, async (final) => {
-    if (!final.decision.retry && !run.direct && !run.settled)
-      await runHooks(site, 'OnDead', decided(final, final.decision));
-    await storeFailure(run, final, verdict, durationMs);
+    if (!final.decision.retry && !run.direct && hasHook(site, 'OnDead')) await mourn(run, final);
+    return storeFailure(run, final, verdict, durationMs);
   }).then(async (decision) => {
-    if (onFailure) await guarded(site, 'onFailure', () => onFailure(decided(failure, decision)));
+    if (onFailure && decision) await guarded(site, 'onFailure', () => onFailure(decided(failure, decision)));
   });
 }

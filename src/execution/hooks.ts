@@ -72,6 +72,11 @@ export function decided({ error, payload, attempt, job }: UndecidedFailure, deci
   return { error, payload, attempt, job, decision: { ...decision } };
 }
 
+export function hasHook({ hooks }: Pick<HookSite, 'hooks'>, kind: HookKind): boolean {
+  for (let index = 0; index < hooks.length; index++) if (hooks[index].kind === kind) return true;
+  return false;
+}
+
 /** Calls each hook of one kind in turn. */
 export async function runHooks(site: HookSite, kind: HookKind, ...args: unknown[]): Promise<void> {
   for (const hook of present(site)) if (hook.kind === kind) await callHook(site, hook, () => args);
@@ -79,15 +84,16 @@ export async function runHooks(site: HookSite, kind: HookKind, ...args: unknown[
 
 /**
  * Nests the exception hooks around `store`, in written order, and calls it exactly once whatever they do.
- * Gives the decision that was stored.
+ * Gives the decision that was stored. Where `store` says that it was refused, there is none, and no after hook runs.
  */
 export async function runExceptionHooks(
   site: HookSite,
   first: JobFailure,
-  store: (failure: JobFailure) => Promise<void>,
-): Promise<Decision> {
+  store: (failure: JobFailure) => Promise<boolean>,
+): Promise<Decision | undefined> {
   const hooks = present(site);
   let decision = first.decision;
+  let stored = false;
   const failure = (): JobFailure => decided(first, decision);
 
   async function around(hook: Hook, inner: () => Promise<void>): Promise<void> {
@@ -101,13 +107,13 @@ export async function runExceptionHooks(
 
   async function from(index: number): Promise<void> {
     const hook = hooks[index] as Hook | undefined;
-    if (!hook) return store(failure());
+    if (!hook) return void (stored = await store(failure()));
     if (hook.kind === 'AroundException') return around(hook, () => from(index + 1));
     if (hook.kind === 'BeforeException') await callHook(site, hook, () => [failure()]);
     await from(index + 1);
-    if (hook.kind === 'AfterException') await callHook(site, hook, () => [failure()]);
+    if (hook.kind === 'AfterException' && stored) await callHook(site, hook, () => [failure()]);
   }
 
   await from(0);
-  return decision;
+  return stored ? decision : undefined;
 }

@@ -90,10 +90,11 @@ export function retryHandler(
         const summary = summarize(failure.error);
         history = withFailure(history, summary, decided, Date.now(), verdict.rule);
         // The last error goes on to Nest's exception filter, which logs it.
-        if (!decided.decision.retry) return runHooks(site, 'OnDead', decided);
-        logFailure(name, failure.attempt, printable(headline(summary)), summary, decided.decision);
+        if (!decided.decision.retry) await runHooks(site, 'OnDead', decided);
+        else logFailure(name, failure.attempt, printable(headline(summary)), summary, decided.decision);
+        return true;
       });
-      return final.retry;
+      return final!.retry;
     }
 
     const describe = (error: unknown, number: number): UndecidedFailure => ({
