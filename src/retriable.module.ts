@@ -20,6 +20,7 @@ import { needsOf } from './execution/needs.js';
 import type { RetriableOptions } from './execution/options.js';
 import { RetryInterceptor } from './execution/retry.interceptor.js';
 import { Settings } from './execution/settings.js';
+import { onFailedBoot } from './on-failed-boot.js';
 import { ConfigurationError } from './policy/errors.js';
 import { resolveAdapter } from './resolve-adapter.js';
 import { JobWorker } from './worker/job.worker.js';
@@ -90,6 +91,7 @@ export class RetriableModule extends ConfigurableModuleClass implements OnModule
     @Inject(ModulesContainer) private readonly modules: ModulesContainer,
   ) {
     super();
+    onFailedBoot(modules, () => this.onApplicationShutdown());
   }
 
   /** @internal */
