@@ -114,7 +114,8 @@ function storeFailure(run: Run, failure: JobFailure, verdict: Verdict, durationM
 
 /** `@OnDead` comes before the write, so the store is first asked whether the job is still this run's. */
 async function mourn(run: Run, failure: JobFailure): Promise<void> {
-  if (await run.checkpoint({})) await runHooks(run.hookSite, 'OnDead', decided(failure, failure.decision));
+  if (!(await run.checkpoint({}))) return run.revoke('The job was cancelled, or given to another worker');
+  await runHooks(run.hookSite, 'OnDead', decided(failure, failure.decision));
 }
 
 /** Stores a failure that has been decided, inside the job's hooks. Without hooks, nothing waits for the store. */
