@@ -2,8 +2,15 @@ import { describe, expect, it } from '@jest/globals';
 import { Module, UseFilters } from '@nestjs/common';
 import { Test } from '@nestjs/testing';
 import { Backoff, Job, JobAdmin, JobClient, JobLimit, MaxRetry, Recurring, RetryOn } from 'nestjs-retriable';
-import { RetriableModule, UnsupportedAdapterError } from 'nestjs-retriable';
+import { JobAdapter, RetriableModule, UnsupportedAdapterError, type RetriableOptions } from 'nestjs-retriable';
+import { BeanstalkAdapter } from 'nestjs-retriable/beanstalk';
+import { BullMqAdapter } from 'nestjs-retriable/bullmq';
+import { InlineAdapter } from 'nestjs-retriable/inline';
+import { PostgresAdapter } from 'nestjs-retriable/postgres';
+import { RedisAdapter } from 'nestjs-retriable/redis';
 import { SqliteAdapter } from 'nestjs-retriable/sqlite';
+import { z } from 'zod';
+import { loadDriver } from '../../src/adapter/load-driver.js';
 import { boot } from '../support/app.js';
 import { until } from '../support/wait.js';
 
@@ -23,6 +30,21 @@ describe('boot', () => {
     const failure = boot([jobWith()], { adapter: 'inline:' });
     await expect(failure).rejects.toThrow(UnsupportedAdapterError);
     await expect(failure).rejects.toThrow(/Subject needs retries.*inline adapter.*sqlite, postgres, redis/);
+  });
+
+  it.each<[string, ClassDecorator, RetriableOptions]>([
+    ['The job Subject needs retries', RetryOn(Error, { maxRetry: 1 }), {}],
+    ['The job Subject needs priorities', Job({ priority: 1 }), {}],
+    ['The job Subject needs delayed jobs', Job({ delay: '1s' }), {}],
+    ['The job Subject needs unique jobs', Job({ unique: String }), {}],
+    ['The job Subject needs concurrency limits', JobLimit({ concurrency: 1 }), {}],
+    ['The job Subject needs recurring jobs', Recurring('* * * * *'), {}],
+    ['RetriableModule needs retention rules', Job(), { retention: { dead: { count: 1 } } }],
+    ['RetriableModule needs maxPending', Job(), { maxPending: { default: 1 } }],
+  ])('throws when %s, and the adapter lacks that', async (message, decorator, options) => {
+    const failure = boot([jobWith(MaxRetry(0), decorator)], { ...options, adapter: 'inline:' });
+    await expect(failure).rejects.toThrow(UnsupportedAdapterError);
+    await expect(failure).rejects.toThrow(new RegExp(`^${message}.*Adapters that do: sqlite, postgres, redis`));
   });
 
   it('runs a job that never retries in its caller, on the inline adapter', async () => {
@@ -99,6 +121,37 @@ describe('boot', () => {
     await app.close();
   });
 
+  it('takes options from a class', async () => {
+    class Options {
+      createRetriableOptions = () => ({ adapter: 'inline:' });
+    }
+    const app = await Test.createTestingModule({
+      imports: [RetriableModule.forRootAsync({ useClass: Options })],
+    }).compile();
+    expect(app.get(JobAdapter)).toBeInstanceOf(InlineAdapter);
+  });
+
+  // None of them is opened.
+  it.each([
+    ['sqlite:./a.sqlite', SqliteAdapter],
+    ['memory:', SqliteAdapter],
+    ['postgres://127.0.0.1/db', PostgresAdapter],
+    ['postgresql://127.0.0.1/db', PostgresAdapter],
+    ['redis://127.0.0.1', RedisAdapter],
+    ['rediss://127.0.0.1', RedisAdapter],
+    ['beanstalk://127.0.0.1', BeanstalkAdapter],
+    ['bullmq+redis://127.0.0.1', BullMqAdapter],
+    ['inline:', InlineAdapter],
+  ])('picks the adapter for %s', async (adapter, type) => {
+    const app = await Test.createTestingModule({ imports: [RetriableModule.forRoot({ adapter })] }).compile();
+    expect(app.get(JobAdapter)).toBeInstanceOf(type);
+  });
+
+  it('gives the command that installs a missing driver', async () => {
+    const name = 'a-driver-that-is-not-installed';
+    await expect(loadDriver(name, () => import(name))).rejects.toThrow(`Run: npm install ${name}`);
+  });
+
   it('logs where jobs are stored, and reads a URL with the quotes of an env file', async () => {
     const { logs } = await boot([], { adapter: '"memory:"\r' });
     expect(logs.join()).toMatch(/Jobs are stored in .*memory/);
@@ -124,11 +177,17 @@ describe('boot', () => {
       MaxRetry(2),
       Recurring('0 0 * * *'),
     );
+    Job({ timeout: '5s', pick: ['id'], unique: ({ id }) => id, schema: z.object({ id: z.number() }) })(Parent);
+    JobLimit({ concurrency: 2 })(Parent);
     @Job({ priority: 9 })
     class Child extends Parent {}
-    const { admin } = await boot([Child]);
+    const { admin, jobs } = await boot([Child]);
     expect(admin.definitions()).toMatchObject([
       { name: 'Child', aliases: [], queue: 'q', priority: 9, maxRetry: 2, schedules: [] },
     ]);
+    expect(admin.definitions()).toMatchObject([{ timeoutMs: 5000, limit: { concurrency: 2 } }]);
+    const job = await admin.get((await jobs.enqueue(Child, { id: 1, secret: 's' })).id);
+    expect([job!.payload, job!.unique]).toEqual([{ id: 1 }, '1']);
+    await expect(jobs.enqueue(Child, {})).rejects.toThrow('fails its schema');
   });
 });

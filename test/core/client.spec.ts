@@ -90,6 +90,8 @@ describeStores(FULL_STORES, 'JobClient', (store) => {
     await boot([Echo], options);
     expect([await waiting, await jobs.wait(first.id)]).toEqual(['done', 'done']);
     await expect(jobs.wait(second.id)).rejects.toThrow(JobFailedError);
+    await admin.delete({ ids: [first.id] });
+    await expect(jobs.wait(first.id)).rejects.toThrow(JobNotFoundError);
     await expect(jobs.wait('nothing')).rejects.toThrow(JobNotFoundError);
   });
 

@@ -4,12 +4,16 @@ import {
   AroundException,
   Backoff,
   BeforeException,
+  DiscardOn,
   Job,
   MaxRetry,
   OnDead,
   OnSuccess,
 } from 'nestjs-retriable';
 import { JobAdmin, JobFailedError, type JobContext, type JobFailure } from 'nestjs-retriable';
+import { SqliteAdapter } from 'nestjs-retriable/sqlite';
+import { z } from 'zod';
+import type { ClaimedJob, ExchangeRequest } from '../../src/adapter/contract/working.js';
 import { boot } from '../support/app.js';
 import { until } from '../support/wait.js';
 
@@ -138,6 +142,33 @@ describe('hooks', () => {
     const { app, jobs } = await boot([Fine]);
     expect(await jobs.wait((await jobs.enqueue(Fine)).id)).toBe(42);
     expect(app.get(Fine).seen).toEqual([42, 1]);
+  });
+
+  it.each<[string, ClassDecorator, Partial<ClaimedJob>]>([
+    ['Error', DiscardOn(Error), {}],
+    ['Error', MaxRetry(9, { maxAge: 1 }), { firstDueAt: 0 }],
+    ['PayloadError', Job({ schema: z.number() }), { payload: '"from an older release"' }],
+    ['WorkerLostError', Job(), { losses: 5 }],
+  ])('hear of a death by %s on the first run, whatever its reason (%#)', async (name, decorate, stored) => {
+    class Aged extends SqliteAdapter {
+      override async exchange(request: ExchangeRequest) {
+        const reply = await super.exchange(request);
+        return { ...reply, jobs: reply.jobs.map((job) => ({ ...job, ...stored })) };
+      }
+    }
+    class Mourned extends Failing {
+      @OnDead() dead({ error, attempt }: JobFailure) {
+        this.seen.push((error as Error).name, attempt);
+      }
+      @AfterException() after({ decision }: JobFailure) {
+        this.seen.push(decision.retry);
+      }
+    }
+    decorate(Mourned);
+    const { app, jobs, worker } = await boot([Mourned], { adapter: new Aged('memory:') });
+    await expect(jobs.wait((await jobs.enqueue(Mourned, 1)).id)).rejects.toThrow(JobFailedError);
+    await worker.stop();
+    expect(app.get(Mourned).seen).toEqual([name, 1, false]);
   });
 
   it('run an overridden hook once', async () => {

@@ -1,4 +1,4 @@
-import { describe, expect, it } from '@jest/globals';
+import { describe, expect, it, jest } from '@jest/globals';
 import fc from 'fast-check';
 import { decode, encode } from '../../src/job/codec.js';
 import { summarize } from '../../src/job/error-summary.js';
@@ -132,6 +132,19 @@ describe('a stored error', () => {
     const group = failureGroup('Error: order 17 of cus_NffrFeUfNV timed out at 10.0.0.1:443');
     expect(failureGroup('Error: order 9c5b94b1-35ad-49bb of cus_QxzLmnoPab timed out at 10.0.3.12:80')).toBe(group);
     expect(failureGroup('Error: order 17 of cus_NffrFeUfNV was refused at 10.0.0.1:443')).not.toBe(group);
+  });
+});
+
+describe('an error class', () => {
+  it('knows its twin in another copy of the package, and no other class', async () => {
+    const ours = await import('nestjs-retriable');
+    jest.resetModules();
+    const theirs = await import('../../src/job/errors.js');
+    const error = new theirs.PayloadError();
+    expect(theirs.PayloadError).not.toBe(ours.PayloadError);
+    expect(
+      [ours.PayloadError, ours.NonRetriableError, ours.QueueFullError].map((type) => error instanceof type),
+    ).toEqual([true, true, false]);
   });
 });
 

@@ -30,6 +30,15 @@ describeStores(FULL_STORES, 'the worker', (store) => {
     expect(await jobs.wait(id)).toBe('first');
   });
 
+  it('applies the policy of a new deploy to a job that is already waiting', async () => {
+    const options = store.fresh();
+    const down = () => Promise.reject(new Error('down'));
+    const before = await boot([jobOf(down, MaxRetry(0))], { ...options, worker: false });
+    const { id } = await before.jobs.enqueue('Task');
+    const { jobs } = await boot([jobOf(down, MaxRetry(2), Backoff({ delay: 0 }))], options);
+    await expect(jobs.wait(id)).rejects.toMatchObject({ job: { attempts: 3 } });
+  });
+
   it('holds the concurrency of each queue, and serves only its queues and the jobs that it knows', async () => {
     const gate = latch();
     const Task = jobOf(() => gate.opened);
@@ -99,6 +108,18 @@ describe('a run', () => {
     late.open();
     await sleep(30);
     expect(await admin.get(id)).toMatchObject({ state: 'dead', attempts: 1, progress: undefined });
+  });
+
+  it('knows its id, name, queue and when it was enqueued', async () => {
+    const Task = jobOf((_, { id, name, queue, enqueuedAt }) => ({ id, name, queue, enqueuedAt }));
+    const { jobs, admin } = await boot([Task]);
+    const { id } = await jobs.enqueue(Task, 0, { queue: 'mail', delay: 30 });
+    expect(await jobs.wait(id)).toEqual({
+      id,
+      name: 'Task',
+      queue: 'mail',
+      enqueuedAt: (await admin.get(id))!.enqueuedAt,
+    });
   });
 
   it('keeps its first error and its last ten', async () => {

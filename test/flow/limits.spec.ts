@@ -95,6 +95,20 @@ describeStores(FULL_STORES, 'flow control', (store) => {
     expect(peaks.get('all')).toBe(3);
   });
 
+  it('replays into the queue of a newer build, at the concurrency of that queue', async () => {
+    const options = store.fresh();
+    const { run, peaks } = meter();
+    const Broken = jobOf(() => Promise.reject(new RangeError()), DiscardOn(RangeError));
+    const { jobs, admin } = await boot([Broken], { ...options, worker: { queues: ['default'] } });
+    await boot([jobOf(() => run('mended'))], { ...options, worker: { queues: ['next'] } });
+    await jobs.enqueueMany(Broken, range(10));
+    await until(async () => (await admin.count({ state: 'dead' })) === 10);
+    await admin.limit('next', { concurrency: 2 });
+    await admin.replay({ all: true }, { queue: 'next' });
+    await until(async () => (await admin.count({ state: 'completed' })) === 10);
+    expect(peaks.get('mended')).toBe(2);
+  });
+
   it('holds a unique key while the job waits for its retry, and frees it at the end', async () => {
     const Task = jobOf((_, job) => job.attempt > 1 || Promise.reject(new Error()), Backoff({ delay: '1h' }));
     const { jobs, admin } = await boot([Task], store.fresh());

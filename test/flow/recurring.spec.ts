@@ -12,7 +12,7 @@ import { until } from '../support/wait.js';
 const second = (at: Date | number) => Math.floor(+at / 1000);
 
 describeStores(FULL_STORES, '@Recurring', (store) => {
-  it('makes one job a tick on three workers, one of all missed ticks, and none once the expression changes', async () => {
+  it('makes one job a tick on three workers, one of all missed ticks, and none once it is changed or removed', async () => {
     const options = store.fresh();
     const ticks: number[] = [];
     const every = (cron: string) =>
@@ -24,9 +24,10 @@ describeStores(FULL_STORES, '@Recurring', (store) => {
     expect(new Set(ticks).size).toBe(ticks.length);
 
     const changed = await boot([every(CronExpression.EVERY_YEAR)], options);
+    const removed = await boot([jobOf(() => undefined)], options);
     const changedAt = Date.now();
     await sleep(3100);
-    await changed.worker.stop();
+    await Promise.all([changed.worker.stop(), removed.worker.stop()]);
     const { jobs: stored } = await changed.admin.find({ name: 'Task' });
     expect(stored.filter((job) => +job.enqueuedAt > changedAt)).toEqual([]);
 

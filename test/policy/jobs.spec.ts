@@ -84,6 +84,14 @@ describe('rules for errors', () => {
     expect([outcomes(runs), reasons[2]]).toEqual([['retry', 'retry', 'dead'], expect.stringContaining('@DiscardOn')]);
   });
 
+  it('the rule written first wins among equals', async () => {
+    @Job()
+    @RetryOn(Gone, { maxRetry: 1 })
+    @DiscardOn([Gone, RateLimited])
+    class Send extends throwing(new Gone(), new RateLimited()) {}
+    expect(outcomes((await play(Send)).runs)).toEqual(['retry', 'dead']);
+  });
+
   it('a job that threw NonRetriableError is dead at once, and can be replayed', async () => {
     @Job()
     class Send extends throwing(new NonRetriableError('no such user')) {}
@@ -231,6 +239,17 @@ describe('around a failure', () => {
     await play(Send, { onFailure: (failure) => hear('onFailure', failure) });
     const hooks = ['before', 'around', 'after', 'onFailure'];
     expect(heard).toEqual([1, 2].flatMap((n) => hooks.map((hook) => `${hook} ${n} Error: down ${n}`)));
+  });
+
+  it.each([undefined, () => {}])("every failure goes to Nest's logger, with onFailure: %p", async (onFailure) => {
+    @Job()
+    @MaxRetry(1)
+    class Send extends Down {}
+    const { logs, id } = await play(Send, { onFailure });
+    expect(logs.filter((line) => line.includes(id))).toEqual([
+      expect.stringContaining('failed on attempt 1 (Error: down 1). Retry 1 of 1'),
+      expect.stringContaining('failed on attempt 2 (Error: down 2). Retries are exhausted'),
+    ]);
   });
 
   it('a foreign class becomes a job when the decorators are called on it', async () => {
