@@ -140,6 +140,15 @@ describeStores(FULL_STORES, 'JobAdmin', (store) => {
     expect(await admin.failures({ ids: [odd, ...mails] })).toMatchObject([{ count: 2 }, { count: 1 }]);
   });
 
+  it('replays the group of one HTTP status and leaves that of another', async () => {
+    const { admin, kill } = await boot(store.fresh());
+    await kill(failing(5, (n) => `Order ${n} failed with status code ${n < 3 ? 503 : 404}`));
+
+    const [{ group, error }] = await admin.failures();
+    expect(error).toBe('Error: Order # failed with status code 503');
+    expect(await admin.replay({ group })).toEqual({ matched: 3, replayed: 3 });
+  });
+
   it('cancels pending and running jobs, and aborts the run', async () => {
     const { app, admin, jobs, kill, reach } = await boot(store.fresh(), [Endless]);
     await kill(failing(1));
