@@ -2,6 +2,7 @@ import { AsyncResource, createHook } from 'node:async_hooks';
 import { Socket } from 'node:net';
 import * as timers from 'node:timers';
 import { isMainThread } from 'node:worker_threads';
+import { earlierTimers, type Timer } from './earlier-timers.js';
 
 // Taken now, before a test can install fake timers.
 const { setTimeout, clearTimeout } = timers;
@@ -93,11 +94,17 @@ export class StallWatch {
    */
   whenStalled(quietMs: number, runs: Watched, stalled: () => void): () => void {
     let timer: NodeJS.Timeout;
+    let earlier: ReturnType<typeof earlierTimers> | undefined;
+    const isWaiting = (horizonMs: number): boolean => {
+      if (this.hasWork(horizonMs)) return true;
+      earlier ??= earlierTimers(new Set([timer, ...Array.from(this.resources.values(), ([, resource]) => resource)]));
+      return earlier((timer as unknown as Timer)._idleStart + horizonMs);
+    };
     const pollLater = (quietFor: number, callbacks: number): void => {
       this.blind = true;
       timer = setTimeout(() => {
         runs.onPoll();
-        const quiet = callbacks === this.callbacks && !this.isWaiting(runs.horizonMs());
+        const quiet = callbacks === this.callbacks && !isWaiting(runs.horizonMs());
         if (quiet && quietFor >= quietMs) stalled();
         else pollLater(quiet ? quietFor + POLL_MS : 0, this.callbacks);
       }, POLL_MS);
@@ -112,7 +119,7 @@ export class StallWatch {
     return new Promise((resolve) => setTimeout(resolve, POLL_MS));
   }
 
-  private isWaiting(horizonMs: number): boolean {
+  private hasWork(horizonMs: number): boolean {
     const own = this.deadlineTimer();
     for (const [type, resource] of this.resources.values()) {
       if (resource !== own && isBusy(type, resource, horizonMs)) return true;

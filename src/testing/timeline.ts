@@ -109,7 +109,7 @@ export class Timeline {
   /** Calls take turns. Each gives the runs that ended during it, in the order in which they started. */
   private inTurn(plan: () => Journey): Promise<TestRun[]> {
     if (this.isCalledByJob) throw new ConfigurationError('A job cannot call drain, advance or perform.');
-    // Watched from now, so that a timer which the test starts beside this call is seen.
+    // Watched from now, so that work which the test starts beside this call is seen.
     this.watch.start();
     const turn = this.queue.then(async () => {
       const from = this.worker.ended.length;

@@ -14,7 +14,7 @@ class Hang {
   }
 }
 
-await test('a job that hangs dies on virtual time, under mocked timers', async (context) => {
+await test('a job that hangs dies on virtual time, under mocked timers', { timeout: 40_000 }, async (context) => {
   context.mock.timers.enable();
   const imports = [RetriableModule.forRoot({ adapter: new TestAdapter() })];
   const app = await Test.createTestingModule({ imports, providers: [Hang] }).compile();

@@ -6,6 +6,7 @@ import { readFile } from 'node:fs/promises';
 import { type AddressInfo, connect, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
+import { CronJob } from 'cron';
 import { Backoff, Job, JobContext, JobTimeoutError, MaxRetry } from 'nestjs-retriable';
 import type { TestAdapterOptions } from 'nestjs-retriable/testing';
 import { latch } from '../support/wait.js';
@@ -52,6 +53,20 @@ describe('a job that hangs', () => {
     const { tester } = await enqueue(body);
     const runs = await tester.drain();
     expect(runs.map((run) => run.error)).toEqual([expect.any(JobTimeoutError), expect.any(JobTimeoutError)]);
+    expect(gaps(runs)).toEqual([601_000]);
+  });
+
+  it('times out on the virtual clock beside housekeeping, schedules and timers past its timeout', async () => {
+    const timers = [
+      setInterval(() => {}, 20).unref(),
+      setTimeout(() => {}, 120_000).unref(),
+      setTimeout(() => {}, 700_000),
+    ];
+    const cron = new CronJob(new Date(Date.now() + 120_000), () => {}, null, true);
+    const { tester } = await enqueue((job) => untilAborted(job.signal));
+    const runs = await tester.drain();
+    timers.forEach(clearTimeout);
+    await cron.stop();
     expect(gaps(runs)).toEqual([601_000]);
   });
 
@@ -132,7 +147,20 @@ describe('a job that is only slow', () => {
     expect(outcomes(runs)).toEqual(['completed']);
   });
 
+  it.each([
+    ['the second tick of an interval', 2, 'ref'],
+    ['the next tick of an interval that is not referenced', 1, 'unref'],
+  ] as const)('is waited for on %s, which began before the app', async (_, ticks, hold) => {
+    const flushed = latch();
+    let left = Infinity;
+    const batcher = setInterval(() => --left === 0 && flushed.open(), (2 * SLOW_MS) / ticks)[hold]();
+    const { tester } = await enqueue(() => ((left = ticks), flushed.opened));
+    const runs = await tester.drain().finally(() => clearInterval(batcher));
+    expect(outcomes(runs)).toEqual(['completed']);
+  });
+
   it.each<[string, string | false, TestAdapterOptions]>([
+    ['it has a timeout', '10m', {}],
     ['it has no timeout', false, {}],
     ['timeouts are real', '10m', { timeouts: 'real' }],
   ])('is waited for on a timer from before the call when %s', async (_, timeout, kit) => {
