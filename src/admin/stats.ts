@@ -62,7 +62,7 @@ export interface JobStats {
   /** Breakers that have tripped and have seen no success since. After `shutUntil`, one job may probe. */
   breakers: { name: string; key: string; failures: number; shutUntil: Date }[];
   /** The recurring jobs of the live workers. */
-  schedules: { schedule: string; name: string; cron: string; timeZone: string; lastAt?: Date; nextAt?: Date }[];
+  schedules: { schedule: string; name: string; cron: string; timeZone: string; lastAt?: Date; nextAt: Date }[];
   /** Runs that ended, by queue and minute, oldest first. A minute without runs has no entry. */
   throughput: { minute: Date; queue: string; completed: number; failed: number }[];
 }
@@ -149,12 +149,9 @@ function unserved(pending: readonly Tally[], workers: readonly Worker[], now: nu
 
 function schedules(workers: readonly Worker[], { now, ticks }: Inspection): JobStats['schedules'] {
   const distinct = new Map(workers.flatMap((worker) => worker.schedules.map((one) => [one.schedule, one] as const)));
-  return Array.from(distinct.values(), (one) => {
-    const next: number | undefined = nextTick(one.cron, one.timeZone, now);
-    return {
-      ...one,
-      lastAt: Object.hasOwn(ticks, one.schedule) ? new Date(ticks[one.schedule]) : undefined,
-      nextAt: Number.isFinite(next) ? new Date(next) : undefined,
-    };
-  });
+  return Array.from(distinct.values(), (one) => ({
+    ...one,
+    lastAt: Object.hasOwn(ticks, one.schedule) ? new Date(ticks[one.schedule]) : undefined,
+    nextAt: new Date(nextTick(one.cron, one.timeZone, now)),
+  }));
 }

@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { addChangeCommands } from './change.commands.js';
+import { addEnqueueCommand } from './enqueue.command.js';
 import { EXIT, reportFailure } from './exit.js';
 import { addQueueCommands } from './queue.commands.js';
 import { addReadCommands } from './read.commands.js';
@@ -27,6 +28,7 @@ Examples:
 addReadCommands(program);
 addChangeCommands(program);
 addQueueCommands(program);
+addEnqueueCommand(program);
 addServiceCommands(program);
 
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {

@@ -2,6 +2,7 @@ import { inspect } from 'node:util';
 import ms from 'ms';
 import type { FailureGroup, JobStats } from '../admin/index.js';
 import { encode } from '../job/codec.js';
+import { headline } from '../job/error-summary.js';
 import type { JobRecord, StoredError } from '../job/record.js';
 import { brief, rate, table, time, type Cell } from './format.js';
 import { harmless } from './terminal.js';
@@ -87,7 +88,7 @@ export function listView(jobs: JobRecord[]): string {
     ['ID', 'JOB', 'QUEUE', 'STATE', 'ATTEMPTS', 'DUE', 'FINISHED', 'LAST ERROR'],
     jobs.map(({ id, name, queue, state, attempts, runAt, finishedAt, errors }) => {
       const last = errors.at(-1);
-      const error = last && brief(`${last.name}: ${last.message}`, 60);
+      const error = last && brief(headline(last), 60);
       return [id, name, queue, state, attempts, finishedAt ? undefined : runAt, finishedAt, error];
     }),
   );
@@ -112,9 +113,9 @@ function indented(title: string, text: string): string {
 }
 
 function errorView({ attempt, at, reason, delayMs, name, message, stack, causes = [] }: StoredError): string {
-  const summary = `${name}: ${message}`;
+  const summary = headline({ name, message });
   const lines = [stack?.includes(message) ? stack : [summary, stack].filter(Boolean).join('\n')];
-  lines.push(...causes.map((cause) => `caused by ${cause.name}: ${cause.message}`));
+  lines.push(...causes.map((cause) => `caused by ${headline(cause)}`));
   const wait = delayMs === undefined ? '' : ` (next run after ${ms(delayMs)})`;
   return indented(`Attempt ${attempt} failed at ${time(at)}: ${reason}${wait}`, lines.join('\n'));
 }

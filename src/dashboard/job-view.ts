@@ -1,4 +1,5 @@
 import { inspect, isDeepStrictEqual } from 'node:util';
+import { headline } from '../job/error-summary.js';
 import type { JobRecord } from '../job/record.js';
 
 const PREVIEW_LENGTH = 240;
@@ -37,7 +38,7 @@ export function toRow({ id, name, queue, state, attempts, runAt, finishedAt, pay
     runAt,
     finishedAt,
     payload: payload === undefined ? '' : inspect(payload, brief).slice(0, PREVIEW_LENGTH),
-    error: last && `${last.name}: ${last.message}`.slice(0, PREVIEW_LENGTH),
+    error: last && headline(last).slice(0, PREVIEW_LENGTH),
   };
 }
 

@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
 import { number, plural, span } from '../format.js';
 import { useOverview, type Overview } from '../overview.js';
-import { Badge, Card, Count, Loaded } from '../parts/basics.js';
+import { Badge, Card, Count, Loaded, NONE } from '../parts/basics.js';
 import { ChangeButtons } from '../parts/change.js';
 import { Chart, type Runs } from '../parts/chart.js';
 import { gateLimits, QueueButtons } from '../parts/queue-controls.js';
@@ -115,7 +115,7 @@ function Queues({ queues, capabilities }: Overview): VNode {
           {
             title: 'Longest wait',
             kind: 'number',
-            cell: (row) => (row.oldestDueMs ? span(row.oldestDueMs) : <span class="muted">–</span>),
+            cell: (row) => (row.oldestDueMs ? span(row.oldestDueMs) : NONE),
           },
           { title: 'Due later', kind: 'number', cell: (row) => count(row.queue, 'pending', row.pending - row.due) },
           { title: 'Running', kind: 'number', cell: (row) => count(row.queue, 'running', row.running) },

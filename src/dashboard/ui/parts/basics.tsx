@@ -14,6 +14,8 @@ export const STATE_TONES: Record<JobState, Tone> = {
   cancelled: 'muted',
 };
 
+export const NONE = <span class="muted">–</span>;
+
 export function Badge({ tone, children }: { tone: Tone; children: ComponentChildren }): VNode {
   return <span class={`badge ${tone}`}>{children}</span>;
 }
