@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import ms from 'ms';
+import { asOfNow } from '../admin/as-of-now.js';
 import type { BulkOptions, JobAdmin, JobFilter } from '../admin/index.js';
 import { EXIT, Stop } from './exit.js';
 import { single, toFilter, toRate, withFilter, type FilterFlags } from './flags.js';
@@ -77,22 +78,24 @@ export function addChangeCommands(program: Command): void {
 }
 
 async function change(kind: Kind, url: string, flags: Flags): Promise<void> {
-  const filter = toFilter(flags);
-  if (Object.values(filter).every((value) => value === undefined)) {
+  const given = toFilter(flags);
+  if (Object.values(given).every((value) => value === undefined)) {
     throw new Stop(
       EXIT.usage,
       `Say which jobs to ${kind.verb}, with a filter such as --name or --group, or pass --all.`,
     );
   }
   await visit(url, flags, async (admin) => {
+    const asks = !flags.dryRun && !flags.yes && flags.id?.length !== 1;
+    const filter = asks ? await asOfNow(admin, given) : given;
     const call = (how: BulkOptions): Promise<Result> => kind.call(admin, filter, how, flags);
     const preview = await call({ dryRun: true });
     const pace = flags.rate && preview.matched > 1 ? ` over ${spread(preview.matched, flags.rate)}` : '';
     const what = `${kind.verb} ${jobCount(preview.matched)}${pace}`;
     if (flags.dryRun) return answer(flags, preview, () => `Would ${what}. Nothing was changed.`);
 
-    if (preview.matched > 0 && !flags.yes && flags.id?.length !== 1) await confirm(what);
-    // With nothing to confirm, nothing is done: jobs that have matched since then were never agreed to.
+    if (asks && preview.matched > 0) await confirm(what);
+    // With nothing to confirm, nothing is done: a broker's jobs that have matched since were never agreed to.
     const { result, changed } =
       preview.matched > 0 ? await run(kind, preview.matched, call) : { result: preview, changed: 0 };
     await answer(flags, result, () =>

@@ -27,6 +27,12 @@ export function wholeNumber(value: string): number {
   return Number(value.replaceAll(',', ''));
 }
 
+export function positiveNumber(value: string): number {
+  const number = wholeNumber(value);
+  if (number === 0) throw new InvalidArgumentError('It must be 1 or more.');
+  return number;
+}
+
 /** Reads `100/s`, `600/min` or `5/30s`. */
 export function toRate(value: string): { max: number; per: number } {
   const [, max, amount, unit] = /^([\d,]+) ?\/ ?([\d.]*) ?([a-z]+)$/i.exec(value.trim()) ?? [];
@@ -59,7 +65,9 @@ export function withFilter(command: Command): Command {
 /** Ages are turned into times here, once, so that a preview and the change after it cover the same window. */
 export function toFilter({ id, name, queue, state, batch, key, group, error, from, to, all }: FilterFlags): JobFilter {
   const now = Date.now();
-  const window = { from: from && toSpan(from, '--from', now).first, to: to && toSpan(to, '--to', now).last };
+  // Times are shown to the second, and one that is copied into --to must cover the job that it came from.
+  const last = typeof to === 'string' ? to.replace(/(\d:\d\d:\d\d)\s*$/, '$1.999') : to;
+  const window = { from: from && toSpan(from, '--from', now).first, to: last && toSpan(last, '--to', now).last };
   if (Number(window.from) > Number(window.to)) throw new ConfigurationError('--from is later than --to. Swap them.');
   return { ids: id, name, queue, state, batch, key, group, error, ...window, all };
 }

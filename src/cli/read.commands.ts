@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { JobAdmin, JobFilter } from '../admin/index.js';
 import { JobNotFoundError } from '../job/errors.js';
-import { single, toFilter, wholeNumber, withFilter, type FilterFlags } from './flags.js';
+import { positiveNumber, single, toFilter, withFilter, type FilterFlags } from './flags.js';
 import { jobCount } from './format.js';
 import { answer, print, tell, withProgress } from './terminal.js';
 import { failuresView, jobAsJson, jobView, listView, statsView } from './views.js';
@@ -14,10 +14,10 @@ const EXPORT_PAGE = 200;
 export function addReadCommands(program: Command): void {
   jsonCommand(program, 'stats', 'show queues, workers, open breakers and schedules').action(stats);
   withFilter(jsonCommand(program, 'failures', 'group dead jobs by their error'))
-    .option('--limit <count>', 'how many groups to show', wholeNumber, 20)
+    .option('--limit <count>', 'how many groups to show', positiveNumber, 20)
     .action(failures);
   withFilter(jsonCommand(program, 'list', 'list jobs'))
-    .option('--limit <count>', 'how many jobs to show', wholeNumber, 50)
+    .option('--limit <count>', 'how many jobs to show', positiveNumber, 50)
     .option('--cursor <cursor>', 'go on after an earlier page', single)
     .action(list);
   jsonCommand(program, 'show', 'show one job, with its payload and errors')

@@ -1,3 +1,4 @@
+import { asOfNow } from '../admin/as-of-now.js';
 import type { JobAdmin, JobFilter, JobStats, FailureGroup, QueueLimits, ReplayOptions } from '../admin/index.js';
 import { JobNotFoundError, UnsupportedAdapterError } from '../job/errors.js';
 import { oneOf, options, anything } from '../policy/validation.js';
@@ -70,16 +71,14 @@ export function createReads(admin: JobAdmin, tasks: Tasks, readOnly: boolean): R
       if (!job) throw new JobNotFoundError(id);
       return toDetail(job);
     },
-    async preview({ filter }) {
+    async preview(input) {
+      const filter = await asOfNow(admin, input.filter);
       const { jobs } = await admin.find(filter, { limit: SAMPLE_SIZE }).catch((error: unknown) => {
         // A broker that cannot list its jobs may still count and replay them.
         if (error instanceof UnsupportedAdapterError) return { jobs: [] };
         throw error;
       });
-      // Finished jobs come latest first, so the first one marks the present on the store's own clock.
-      const to = jobs[0]?.finishedAt?.getTime() ?? filter?.to ?? Date.now();
-      const pinned = jobs.length > 0 && !filter?.ids ? { ...filter, to } : filter;
-      return { filter: pinned, matched: await admin.count(pinned), sample: jobs.map(toRow) };
+      return { filter, matched: await admin.count(filter), sample: jobs.map(toRow) };
     },
     tasks: () => tasks.list(),
   };

@@ -2,6 +2,7 @@ import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from '@jest/globals';
 import pg from 'pg';
+import { time } from '../../src/cli/format.js';
 import { boot, Deliver, failing } from '../admin/support.js';
 import { freePort, scratchDir } from '../support/servers.js';
 import { describeStores, describeWith } from '../support/stores.js';
@@ -67,23 +68,39 @@ describeStores(['sqlite'], 'the CLI', (store) => {
   });
 
   describeWith(['script'], 'on a terminal', () => {
-    it('asks before a bulk change, and shows a progress bar', async () => {
+    it('asks before a bulk change, makes it to the jobs that it counted, and shows a progress bar', async () => {
       const options = store.fresh();
       const { admin, kill } = await boot(options);
       await kill(failing(5));
       const command = [...CLI, 'delete', ...at(options), '--all'].map((word) => `'${word}'`).join(' ');
-      async function reply(text: string) {
+      async function reply(text: string, meanwhile?: () => Promise<unknown>) {
         const { child, output, ended } = start(['script', '-qec', command, '/dev/null']);
         await until(() => output.stdout.includes('This will delete 5 jobs. Go ahead? [y/N]'), 40_000);
+        await meanwhile?.();
         child.stdin.write(text);
         return ended;
       }
 
       expect(await reply('\n')).toMatchObject({ code: 1 });
       expect(await admin.count()).toBe(5);
-      expect(await reply('y\n')).toMatchObject({ code: 0, stdout: expect.stringMatching(/0\/5[^]*Deleted 5 jobs/) });
-      expect(await admin.count()).toBe(0);
+      const agreed = await reply('y\n', () => kill(failing(2)));
+      expect(agreed).toMatchObject({ code: 0, stdout: expect.stringMatching(/0\/5[^]*Deleted 5 jobs/) });
+      expect(await admin.count()).toBe(2);
     });
+  });
+
+  it('finds a job by the time that it shows for it, and refuses a limit of 0', async () => {
+    const options = store.fresh();
+    const { admin, kill } = await boot(options);
+    const [id] = await kill(failing(1));
+    const shown = time((await admin.get(id))!.finishedAt!);
+
+    const [listed, none] = await Promise.all([
+      retriable(['list', ...at(options), '--from', shown, '--to', shown]),
+      retriable(['failures', ...at(options), '--limit', '0']),
+    ]);
+    expect(listed.stdout).toMatch(new RegExp(`${id}.*${shown}`));
+    expect(none).toMatchObject({ code: 2, stderr: expect.stringMatching(/--limit.*1 or more/) });
   });
 
   it('keeps escape codes harmless, in tables and in JSON', async () => {

@@ -67,6 +67,17 @@ describe('dashboard calls', () => {
     expect((await admin.find()).jobs.map(({ id }) => id).sort()).toEqual(later.sort());
   });
 
+  it('leaves out jobs enqueued after the preview, though the window ends later', async () => {
+    const { read, write, jobs } = await start({ worker: false });
+    await jobs.enqueue(Deliver, {} as never);
+    const { filter } = await read('preview', { filter: { state: 'pending', to: '2999-01-01' } });
+    const previewedAt = Date.now();
+    await until(() => Date.now() > previewedAt);
+    await jobs.enqueue(Deliver, {} as never);
+
+    expect(await write('change', { action: 'cancel', filter })).toMatchObject({ changed: 1 });
+  });
+
   it('goes on with a long replay after its request, which can be stopped and run again', async () => {
     const { app, read, write, kill, admin } = await start();
     await kill(1_500);
