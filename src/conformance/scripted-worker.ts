@@ -14,7 +14,7 @@ import {
   type Want,
   type WorkerInfo,
 } from '../adapter/index.js';
-import { PATIENCE_MS, same, sameSet } from './assertions.js';
+import { between, eventually, PATIENCE_MS, same, sameSet } from './assertions.js';
 
 /** The job names that a case's process defines. */
 export const NAMES = ['Mail', 'Report'];
@@ -101,6 +101,12 @@ export class ScriptedWorker {
       jobs.push(...(await this.claim(count - jobs.length, queue)));
     }
     return jobs;
+  }
+
+  /** Asserts that a want which is not filled is told to wait, for at most `ms`. */
+  async isToldToWait(ms: number): Promise<void> {
+    const wants = [{ queue: 'default', slots: 1, ahead: 0 }];
+    await eventually(async () => between((await this.exchange([], wants)).nextDueMs, 1, ms));
   }
 
   /** Asserts that these jobs can be claimed, in any order, and no others. Returns them in the order named. */

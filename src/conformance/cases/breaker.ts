@@ -38,8 +38,7 @@ export const breakerChecks: Check[] = needing(
       await rig.insert([{ id: 'free', key: 'another' }]);
       await worker.gets(['free']);
       has(await rig.job('job3'), { state: 'pending', attempts: 0 });
-      const wants = [{ queue: 'default', slots: 1, ahead: 0 }];
-      await eventually(async () => between((await worker.exchange([], wants)).nextDueMs, 1, HOUR));
+      await worker.isToldToWait(HOUR);
     }),
 
     check('a success clears the count, in the order of the outcomes', [], async (rig) => {

@@ -76,11 +76,10 @@ export const claimChecks: Check[] = [
       { id: 'b', delayMs: HOUR },
     ]);
     const worker = await rig.worker();
-    const wants = [{ queue: 'default', slots: 1, ahead: 0 }];
-    await eventually(async () => between((await worker.exchange([], wants)).nextDueMs, 1, HOUR));
+    await worker.isToldToWait(HOUR);
     await rig.insert(['c']);
     await worker.settle(retried((await worker.take(1))[0], { delayMs: HOUR / 2 }));
-    await eventually(async () => between((await worker.exchange([], wants)).nextDueMs, 1, HOUR / 2));
+    await worker.isToldToWait(HOUR / 2);
   }),
 
   check('each queue gives only its own jobs', [], async (rig) => {

@@ -1,5 +1,5 @@
 import type { Inspection } from '../../adapter/index.js';
-import { between, eventually, HOUR, same, series } from '../assertions.js';
+import { HOUR, same, series } from '../assertions.js';
 import { check, type Check } from '../check.js';
 import { completed, retried } from '../outcomes.js';
 import { alike, cancel, type Rig } from '../rig.js';
@@ -75,8 +75,7 @@ export const queueChecks: Check[] = [
     await worker.gets(series(2));
     for (const paused of [true, false]) await rig.adapter.configure('default', { paused });
     await worker.gets([]);
-    const wants = [{ queue: 'default', slots: 1, ahead: 0 }];
-    await eventually(async () => between((await worker.exchange([], wants)).nextDueMs, 1, HOUR));
+    await worker.isToldToWait(HOUR);
   }),
 
   check('a job that one gate stops spends nothing of the other', ['limits'], async (rig) => {

@@ -51,8 +51,7 @@ export const rateChecks: Check[] = needing(
       await rig.insert(alike(['a', 'b', 'c'], { key: 'k' }));
       const before = await rig.job('b');
       await worker.gets(['a']);
-      const wants = [{ queue: 'default', slots: 1, ahead: 0 }];
-      await eventually(async () => between((await worker.exchange([], wants)).nextDueMs, 1, HOUR));
+      await worker.isToldToWait(HOUR);
       same(await rig.job('b'), before);
       same((await rig.adapter.tally({ state: 'pending' }))[0].due, 2);
       same(await rig.update({ id: 'b', type: 'runNow' }), []);

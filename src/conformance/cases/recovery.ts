@@ -1,10 +1,10 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { SILENT_MS, SUSPECT_LOSSES } from '../../adapter/index.js';
 import { between, eventually, has, same, series } from '../assertions.js';
 import { check, needing, type Check } from '../check.js';
 import { checkpoint, completed, released, retried } from '../outcomes.js';
 import { alike, type Rig } from '../rig.js';
 import { labels, type ScriptedWorker, type WorkerOptions } from '../scripted-worker.js';
-import { setTimeout as sleep } from 'node:timers/promises';
 
 /** A worker with an adapter of its own. Closing that takes its presence away, as the end of its process would. */
 const mortal = async (rig: Rig, options?: WorkerOptions): Promise<ScriptedWorker> =>
