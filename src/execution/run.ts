@@ -44,6 +44,9 @@ type Checkpoint = Pick<Extract<Outcome, { type: 'checkpoint' }>, 'steps' | 'prog
 export class Run {
   /** On `performance.now()`. */
   startedAt = 0;
+  /** For `RunSet`. */
+  positionInQueue = 0;
+  positionInDeadlines = 0;
   instance?: object;
   payload: unknown;
   /** Set for `performNow`, whose payload does not pass through the store. */

@@ -1,4 +1,5 @@
 import type { Want } from '../adapter/contract/working.js';
+import { RunSet } from '../execution/run-set.js';
 import type { Run } from '../execution/run.js';
 
 /** A run that ends within this long is short, and its queue may be claimed ahead. */
@@ -19,7 +20,7 @@ function urgency({ run }: Waiting): number {
 
 /** What one worker has of one queue: its running jobs, those that wait for a slot, and how many more it can take. */
 export class QueueLoad {
-  readonly running = new Set<Run>();
+  readonly running = new RunSet('positionInQueue');
   private waiting: Waiting[] = [];
   private next = 0;
   private promisedSlots = 0;
@@ -46,7 +47,7 @@ export class QueueLoad {
   }
 
   get runs(): Run[] {
-    return [...this.running, ...this.waiting.slice(this.next).map(({ run }) => run)];
+    return [...this.running.all, ...this.waiting.slice(this.next).map(({ run }) => run)];
   }
 
   /** Reserves room for up to `most` jobs, until `answered`. */

@@ -90,7 +90,7 @@ export class Shift {
   }
 
   private abortRunning(): void {
-    const running = this.queues.all.flatMap((load) => [...load.running]);
+    const running = this.queues.all.flatMap((load) => load.running.all);
     for (const run of running) run.storeSuccess?.();
     const unfinished = running.filter((run) => !run.settled);
     if (unfinished.length > 0) logger.warn(`${unfinished.length} jobs outlasted shutdownTimeout, and are handed back`);
