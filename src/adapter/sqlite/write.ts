@@ -32,9 +32,9 @@ export class Write implements Announcement {
     return typeof key === 'string' ? State.PARKED : State.READY;
   }
 
-  /** A job became pending. */
-  entered(queue: string, name: string, key: string | null | undefined): void {
-    this.countPending(queue, 1);
+  /** Jobs became pending. */
+  entered(queue: string, name: string, key: string | null | undefined, count = 1): void {
+    this.countPending(queue, count);
     this.ready.add(queue);
     this.touchGate(name, key);
   }
