@@ -1,4 +1,5 @@
 import type { Capability } from './capability.js';
+import { MAX_BATCH } from './contract/constants.js';
 import type { ExchangeReply, ExchangeRequest, Heartbeat, HeartbeatReply } from './contract/working.js';
 import type { InsertOptions, InsertResult, NewJob } from './contract/inserting.js';
 import type { Change, Inspection, Page, QueueSettings, Selection, StoredJob, Tally } from './contract/managing.js';
@@ -40,6 +41,8 @@ export abstract class JobAdapter {
   abstract readonly capabilities: ReadonlySet<Capability>;
   /** How many exchanges one worker may have in flight. */
   readonly maxExchanges: number = 1;
+  /** How many enqueues of one turn share an insert. Fewer let a store work on some while the app prepares the next. */
+  readonly maxCoalesced: number = MAX_BATCH;
   /** For the testing kit: no worker loop starts, and jobs run only when asked. @internal */
   readonly manual: boolean = false;
   /** For the testing kit: the store's clock, where it does not follow real time. @internal */

@@ -1,5 +1,4 @@
 import { setImmediate } from 'node:timers';
-import { MAX_BATCH } from '../adapter/contract/constants.js';
 import type { InsertResult, NewJob } from '../adapter/contract/inserting.js';
 import { InsertBlockedError } from '../adapter/insert-blocked.js';
 import type { JobStore } from '../adapter/job.store.js';
@@ -31,7 +30,7 @@ function isRefusal(error: unknown): boolean {
   );
 }
 
-/** Writes jobs to the store. The single enqueues of one turn of the event loop leave as one insert. */
+/** Writes jobs to the store. The single enqueues of one turn of the event loop share inserts. */
 export class Inserter {
   private calls: Call[] = [];
   private characters = 0;
@@ -46,7 +45,7 @@ export class Inserter {
     return new Promise((resolve, reject) => {
       if (this.calls.push({ job, resolve, reject }) === 1) setImmediate(() => this.flush());
       this.characters += job.payload.length;
-      if (this.calls.length >= MAX_BATCH || this.characters >= MAX_BATCH_CHARACTERS) this.flush();
+      if (this.calls.length >= this.store.adapter.maxCoalesced || this.characters >= MAX_BATCH_CHARACTERS) this.flush();
     });
   }
 

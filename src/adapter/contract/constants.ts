@@ -13,6 +13,9 @@ export const MAX_BATCH = 1_000;
 /** Claiming ahead stops once the payloads of a reply are this long. */
 export const MAX_AHEAD_BYTES = 2 * 1024 * 1024;
 
+/** Past this much, a reply leaves even free slots for the next exchange. It bounds memory, and the time of a call. */
+export const MAX_CLAIM_BYTES = 2 * MAX_AHEAD_BYTES;
+
 /** How long a store keeps the counts of runs by minute. */
 export const THROUGHPUT_MS = 6 * 3_600_000;
 

@@ -57,7 +57,7 @@ export type Outcome = { id: string; claim: number } & (
 /** How many jobs to claim from one queue. */
 export interface Want {
   queue: string;
-  /** Jobs that can start at once. */
+  /** Jobs that can start at once. A reply may stop short of them past `MAX_CLAIM_BYTES`, with a `nextDueMs` of 0. */
   slots: number;
   /**
    * Further jobs, which will wait in the worker. Claiming them stops at the first job that has a `key`, and once the

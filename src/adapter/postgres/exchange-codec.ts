@@ -1,5 +1,6 @@
-import { BREAKER_MEMORY_MS, MAX_AHEAD_BYTES } from '../contract/constants.js';
+import { BREAKER_MEMORY_MS, MAX_AHEAD_BYTES, MAX_CLAIM_BYTES } from '../contract/constants.js';
 import type { ClaimedJob, ExchangeRequest, Outcome, Want } from '../contract/working.js';
+import { INLINE_BYTES } from '../long-payloads.js';
 import type { Mark } from './bookmarks.js';
 
 const OPTIONAL_FIELDS = { k: 'key', m: 'meta', h: 'history', s: 'steps' } as const;
@@ -49,21 +50,28 @@ export function encodeExchange(request: ExchangeRequest, wants: readonly Want[])
     names: wants.length > 0 ? names : [],
     limits: Object.fromEntries(limits),
     aheadBytes: MAX_AHEAD_BYTES,
+    overdraftBytes: MAX_CLAIM_BYTES - MAX_AHEAD_BYTES,
+    inlineBytes: INLINE_BYTES,
     breakerMemoryMs: BREAKER_MEMORY_MS,
   });
 }
 
+/** A payload that is longer than `INLINE_BYTES` comes as `''`. */
 export function decodeExchange(reply: string): DecodedExchange {
-  const parts = reply.split('\x1e');
+  const lines = reply.split('\x1e');
   const jobs: ClaimedJob[] = [];
   // Jobs that were enqueued together differ only in id and payload, so the rest is parsed once.
   let text: string | undefined;
   let shape!: ClaimedJob;
-  for (let at = 1; at < parts.length; at += 3) {
-    if (parts[at + 2] !== text) shape = parseShape((text = parts[at + 2]));
-    jobs.push({ ...shape, id: parts[at], payload: parts[at + 1] });
+  for (let at = 1; at < lines.length; at++) {
+    const line = lines[at];
+    const idEnd = line.indexOf('\x1f');
+    const payloadEnd = line.indexOf('\x1f', idEnd + 1);
+    const rest = line.slice(payloadEnd + 1);
+    if (rest !== text) shape = parseShape((text = rest));
+    jobs.push({ ...shape, id: line.slice(0, idEnd), payload: line.slice(idEnd + 1, payloadEnd) });
   }
-  return { ...(JSON.parse(parts[0]) as Omit<DecodedExchange, 'jobs'>), jobs };
+  return { ...(JSON.parse(lines[0]) as Omit<DecodedExchange, 'jobs'>), jobs };
 }
 
 function parseShape(text: string): ClaimedJob {

@@ -9,7 +9,7 @@ import { loadDriver } from '../load-driver.js';
 import { Bookmarks } from './bookmarks.js';
 import { boot } from './boot.js';
 import { Connections } from './connections.js';
-import { decodeExchange, encodeExchange } from './exchange-codec.js';
+import { exchange } from './exchange.js';
 import { insert } from './insert.js';
 import { applyChanges, getJobs, queryJobs } from './manage.js';
 import { quoteSchema } from './migrations.js';
@@ -84,18 +84,8 @@ export class PostgresAdapter extends JobAdapter {
 
   async exchange(request: ExchangeRequest): Promise<ExchangeReply> {
     if (this.bookmarks.names !== request.names) this.bookmarks = new Bookmarks(request.names);
-    const { bookmarks } = this;
-    const wants = request.wants.map((want) => bookmarks.apply(want));
-    const sent = this.use().routines.text('exchange', 'exchange', [encodeExchange(request, wants)]);
-    if (wants.length > 0) this.use().upkeeps.get(request.worker)?.watch(request.claim, sent);
-    const reply = await sent;
-    const { now, dueAt, rejected, marks, jobs } = decodeExchange(reply);
-    const nextDueMs = Math.min(
-      dueAt === null ? Infinity : Math.max(0, dueAt - now),
-      ...wants.map((want, index) => bookmarks.record(want, marks[index])),
-    );
-    const wanted = wants.reduce((sum, { slots, ahead }) => sum + slots + ahead, 0);
-    return nextDueMs < Infinity && jobs.length < wanted ? { now, jobs, rejected, nextDueMs } : { now, jobs, rejected };
+    const { routines, upkeeps } = this.use();
+    return exchange(routines, this.bookmarks, upkeeps.get(request.worker), request);
   }
 
   async heartbeat({ worker, ...beat }: Heartbeat): Promise<HeartbeatReply> {

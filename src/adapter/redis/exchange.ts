@@ -1,4 +1,5 @@
 import type { ClaimedJob, ExchangeReply, ExchangeRequest, Outcome } from '../contract/working.js';
+import { withLongPayloads } from '../long-payloads.js';
 import type { Keyspace } from './keyspace.js';
 import { parseRecord, SEP, type JobHead } from './record.js';
 
@@ -66,6 +67,22 @@ function decodeJobs(...[ids, joinedRecords, payloads, parts]: Claimed): ClaimedJ
   });
 }
 
+/** The holds are read second, so a payload that passes was read while its job was still held. */
+async function readPayloads(
+  keyspace: Keyspace,
+  { worker, claim }: ExchangeRequest,
+  ids: string[],
+  timeoutMs: number,
+): Promise<Map<string, string>> {
+  const { prefix } = keyspace;
+  const [payloads, holds] = await keyspace.send(
+    (client) =>
+      Promise.all([client.hmget(`${prefix}payloads`, ...ids), client.hmget(`${prefix}held:${worker}`, ...ids)]),
+    timeoutMs,
+  );
+  return new Map(ids.flatMap((id, at) => (holds[at]?.startsWith(claim + SEP) ? [[id, payloads[at]!]] : [])));
+}
+
 export async function exchange(keyspace: Keyspace, request: ExchangeRequest): Promise<ExchangeReply> {
   const { worker, outcomes, wants } = request;
   const args = [
@@ -81,8 +98,11 @@ export async function exchange(keyspace: Keyspace, request: ExchangeRequest): Pr
     claims: outcomes.map((outcome) => outcome.claim),
     outcomes: outcomes.map((outcome) => encodeOutcome(outcome, args)),
   });
+  const startedAt = performance.now();
   const [now, waitMs, rejected, ...claimed] = await keyspace.run<Reply>('exchange', args);
-  const jobs = claimed.length === 0 ? [] : decodeJobs(...claimed);
+  const jobs = await withLongPayloads(claimed.length === 0 ? [] : decodeJobs(...claimed), startedAt, (ids, timeoutMs) =>
+    readPayloads(keyspace, request, ids, timeoutMs),
+  );
   const filled = jobs.length === wants.reduce((sum, want) => sum + want.slots + want.ahead, 0);
   return { now, jobs, rejected, nextDueMs: filled || waitMs < 0 ? undefined : waitMs };
 }

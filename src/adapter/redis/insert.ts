@@ -1,25 +1,19 @@
 import { PayloadError, QueueFullError } from '../../job/errors.js';
-import { callTimeoutMs } from '../contract/constants.js';
+import { areAlike } from '../alike.js';
+import { callTimeoutMs, MAX_BATCH } from '../contract/constants.js';
 import type { InsertOptions, InsertResult, NewJob } from '../contract/inserting.js';
 import type { Keyspace } from './keyspace.js';
-import { present } from './record.js';
+import { present, SEP, sizeField } from './record.js';
 
 /** One insert is one command. This keeps it inside V8's longest string and the server's query buffer. */
 const MAX_INSERT_LENGTH = 256 * 1024 * 1024;
 
+type Group = { count: number } & Record<string, string | number | undefined>;
+
 /** Jobs of one group share a record and are ordered by id. So a group goes on only while the ids ascend. */
 function continuesGroup(previous: NewJob, job: NewJob): boolean {
   return (
-    job.name === previous.name &&
-    job.queue === previous.queue &&
-    job.priority === previous.priority &&
-    job.delayMs === previous.delayMs &&
-    job.runAt === previous.runAt &&
-    job.key === previous.key &&
-    job.meta === previous.meta &&
-    job.batch === previous.batch &&
-    !(job.unique ?? previous.unique ?? job.begun ?? previous.begun) &&
-    sortsAfter(job.id, previous.id)
+    areAlike(previous, job) && sizeField(job.payload) === sizeField(previous.payload) && sortsAfter(job.id, previous.id)
   );
 }
 
@@ -30,7 +24,12 @@ function sortsAfter(id: string, previous: string): boolean {
   return id > previous && !SURROGATE.test(previous);
 }
 
-function groupOf(job: NewJob): { count: number } & Record<string, unknown> {
+/** Due now, with nothing but a payload. */
+function isBare({ delayMs, runAt, key, batch, unique, meta, begun }: NewJob): boolean {
+  return delayMs === 0 && (runAt ?? key ?? batch ?? unique ?? meta ?? begun) === undefined;
+}
+
+function groupOf(job: NewJob): Group {
   return {
     count: 1,
     name: job.name,
@@ -42,6 +41,7 @@ function groupOf(job: NewJob): { count: number } & Record<string, unknown> {
     batch: present(job.batch),
     unique: job.unique ? job.unique.until[0] + job.unique.key : '',
     attempts: String(job.begun?.attempts ?? 0),
+    size: sizeField(job.payload),
     meta: job.meta,
     history: job.begun?.history,
     steps: job.begun?.steps,
@@ -53,7 +53,7 @@ export async function insert(
   jobs: readonly NewJob[],
   { maxPending, tick }: InsertOptions,
 ): Promise<InsertResult[]> {
-  const groups: { count: number }[] = [];
+  const groups: Group[] = [];
   const args = [''];
   let length = 0;
   for (let index = 0; index < jobs.length; index++) {
@@ -66,12 +66,20 @@ export async function insert(
   if (length > MAX_INSERT_LENGTH) {
     throw new PayloadError('Redis takes at most 256 MB of payloads in one call. Enqueue these jobs in several calls.');
   }
+  const results = jobs.map(({ id }) => ({ id, duplicate: false }));
+  let timeoutMs = callTimeoutMs(jobs.length);
+  if (groups.length === 1 && jobs.length <= MAX_BATCH && !tick && !maxPending?.size && isBare(jobs[0])) {
+    const { queue, name, priority, size } = groups[0];
+    args[0] = [queue, name, priority, size].join(SEP);
+    const startedAt = performance.now();
+    if (await keyspace.run('append', args, timeoutMs)) return results;
+    timeoutMs -= performance.now() - startedAt;
+  }
   args[0] = JSON.stringify({ groups, tick, maxPending: maxPending?.size ? Object.fromEntries(maxPending) : undefined });
 
-  const reply = await keyspace.run<string[]>('insert', args, callTimeoutMs(jobs.length));
+  const reply = await keyspace.run<string[]>('insert', args, timeoutMs);
   if (reply[0] === 'stale') return [];
   if (reply[0] === 'full') throw new QueueFullError(reply[1], maxPending!.get(reply[1])!);
-  const results = jobs.map(({ id }) => ({ id, duplicate: false }));
   for (let at = 1; at < reply.length; at += 2) results[Number(reply[at])] = { id: reply[at + 1], duplicate: true };
   return results;
 }

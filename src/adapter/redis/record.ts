@@ -1,5 +1,6 @@
 import type { JobState } from '../../job/record.js';
 import type { StoredJob } from '../contract/managing.js';
+import { INLINE_BYTES } from '../long-payloads.js';
 
 /** Between the fields of a record, a lane, a bucket or a list. */
 export const SEP = '\x1f';
@@ -19,6 +20,11 @@ export type JobHead = Omit<StoredJob, 'id' | 'payload'> & { parts: string };
 /** Marks text as present, since `''` is a valid key and also what an absent field looks like. */
 export function present(text: string | undefined): string {
   return text === undefined ? '' : `=${text}`;
+}
+
+/** What a record says of its payload, so that a claim can count a long one without reading it. */
+export function sizeField(payload: string): string {
+  return payload.length > INLINE_BYTES ? String(payload.length) : '';
 }
 
 /** Reads what lua/shared/job.lua writes. */

@@ -17,7 +17,7 @@ import { Keyspace } from './keyspace.js';
 import { Link } from '../redis-connection/link.js';
 import { toTarget, type RedisAdapterOptions, type Target } from '../redis-connection/options.js';
 import { get, query } from './query.js';
-import { pairsOf, splitList } from './record.js';
+import { pairsOf, sizeField, splitList } from './record.js';
 import { Notices, Presence } from './subscriptions.js';
 import { tally } from './tally.js';
 
@@ -37,6 +37,7 @@ export class RedisAdapter extends JobAdapter {
   readonly location: string;
   readonly capabilities: ReadonlySet<Capability> = new Set(BUILT_IN_CAPABILITIES.redis);
   override readonly maxExchanges = 2;
+  override readonly maxCoalesced = 50;
   // Both hold the password, and `#` keeps them out of a logged adapter.
   readonly #target: Target;
   #opened?: { link: Link; keyspace: Keyspace; presence: Presence; notices: Notices };
@@ -116,7 +117,7 @@ export class RedisAdapter extends JobAdapter {
     args[0] = JSON.stringify(
       changes.map((change) =>
         change.type === 'replay' && change.payload !== undefined
-          ? { ...change, payload: args.push(change.payload) }
+          ? { ...change, payload: args.push(change.payload), size: sizeField(change.payload) }
           : change,
       ),
     );

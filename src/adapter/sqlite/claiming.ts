@@ -1,12 +1,10 @@
-import { MAX_AHEAD_BYTES, MAX_BATCH } from '../contract/constants.js';
+import { MAX_AHEAD_BYTES, MAX_BATCH, MAX_CLAIM_BYTES } from '../contract/constants.js';
 import type { QueueSettings } from '../contract/managing.js';
 import type { ClaimedJob, ExchangeRequest, Want } from '../contract/working.js';
 import { Gate, wakeLanes } from './gates.js';
 import { ReadyOrder, type Candidate } from './ready-order.js';
 import { State } from './schema.js';
 import type { Write } from './write.js';
-
-const knownNames = new WeakMap<readonly string[], ReadonlySet<string>>();
 
 type JobRow = [
   id: string,
@@ -30,7 +28,6 @@ export class Claim {
   /** When to ask again, if a want was not filled. */
   nextDueAt = Infinity;
   private readonly gates = new Map<string, Gate>();
-  private readonly known: ReadonlySet<string>;
   private bytes = 0;
   /** How many more jobs may be moved without being claimed. It bounds the time for which the event loop is held. */
   private moves = 2 * MAX_BATCH;
@@ -39,10 +36,7 @@ export class Claim {
     private readonly write: Write,
     private readonly worker: number,
     private readonly request: ExchangeRequest,
-  ) {
-    this.known = knownNames.get(request.names) ?? new Set(request.names);
-    knownNames.set(request.names, this.known);
-  }
+  ) {}
 
   run(queues: ReadonlyMap<string, QueueSettings>): void {
     const { write } = this;
@@ -104,7 +98,7 @@ export class Claim {
 
   private claim({ queue, slots, ahead }: Want): number {
     const { write } = this;
-    const order = new ReadyOrder(write.sql, queue, this.known, slots + 1);
+    const order = new ReadyOrder(write.sql, queue, this.request.names, slots + 1);
     const taken: number[] = [];
     /** Parked jobs that came to head their lanes in this pass. Those that it does not reach become ready. */
     const heads = new Set<number>();
@@ -116,6 +110,10 @@ export class Claim {
       if (!candidate) break;
       const [, , seq, bytes, key, state] = candidate;
       if (taken.length >= slots && (key !== null || this.bytes > MAX_AHEAD_BYTES)) break;
+      if (this.bytes >= MAX_CLAIM_BYTES) {
+        this.dueAt(write.now);
+        break;
+      }
       order.advance();
       if (key !== null) {
         gated = true;
@@ -178,9 +176,9 @@ export class Claim {
        FROM json_each(?) taken CROSS JOIN {jobs} j ON seq = taken.value`,
       seqs,
     );
-    sql.run('UPDATE {jobs} SET state = {RUNNING} WHERE seq IN (SELECT value FROM json_each(?))', seqs);
+    sql.run('UPDATE OR FAIL {jobs} SET state = {RUNNING} WHERE seq IN (SELECT value FROM json_each(?))', seqs);
     sql.run(
-      `INSERT INTO {claims} (seq, worker, claim, queue, name, key)
+      `INSERT OR FAIL INTO {claims} (seq, worker, claim, queue, name, key)
        SELECT seq, ?, ?, queue, iif(j.key IS NULL, NULL, name), j.key
        FROM json_each(?) taken CROSS JOIN {jobs} j ON seq = taken.value`,
       this.worker,

@@ -1,3 +1,4 @@
+import { knows } from '../appetite.js';
 import type { Sql } from './sql.js';
 
 /** What a claim needs to know of a job before it takes it. `bytes` is how much text it would bring along. */
@@ -35,11 +36,11 @@ export class ReadyOrder {
   constructor(
     private readonly sql: Sql,
     private readonly queue: string,
-    known: ReadonlySet<string>,
+    known: readonly string[],
     expected: number,
   ) {
     const names: string[] = [];
-    for (let name = this.nameAfter(''); name; name = this.nameAfter(name)) if (known.has(name)) names.push(name);
+    for (let name = this.nameAfter(''); name; name = this.nameAfter(name)) if (knows(known, name)) names.push(name);
     for (const name of names) this.read(name, START, Math.ceil(expected / names.length));
   }
 

@@ -54,7 +54,7 @@ export function settle(write: Write, worker: number | undefined, { outcomes, lim
   }
   if (completed.length > 0) {
     sql.run(
-      `UPDATE {jobs} SET state = {COMPLETED}, finished_at = ?, attempts = attempts + 1, unique_held = NULL
+      `UPDATE OR FAIL {jobs} SET state = {COMPLETED}, finished_at = ?, attempts = attempts + 1, unique_held = NULL
        WHERE seq IN (SELECT value FROM json_each(?))`,
       now,
       JSON.stringify(completed),

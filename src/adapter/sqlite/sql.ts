@@ -10,6 +10,7 @@ export function codeOf(error: unknown): string {
 /**
  * Runs statements of one namespace on one connection, preparing each once. On a hot path write `? + 0` or `? || ''`:
  * SQLite plans a statement afresh whenever a bare `?` is bound in a `LIMIT`, or against a column of a partial index.
+ * `OR FAIL` spares a statement of many rows the journal that could undo it alone.
  */
 export class Sql {
   private readonly statements = new Map<string, Statement>();

@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
-import { MAX_AHEAD_BYTES } from '../../adapter/index.js';
-import { between, eventually, has, HOUR, same, series } from '../assertions.js';
+import { MAX_AHEAD_BYTES, MAX_CLAIM_BYTES } from '../../adapter/index.js';
+import { between, eventually, has, HOUR, same, sameSet, series } from '../assertions.js';
 import { check, type Check } from '../check.js';
-import { completed, retried } from '../outcomes.js';
-import { alike } from '../rig.js';
-import { labels, ScriptedWorker } from '../scripted-worker.js';
+import { completed, died, retried } from '../outcomes.js';
+import { alike, replay } from '../rig.js';
+import { labels, ScriptedWorker, type Held } from '../scripted-worker.js';
 
 /** The claiming half of `exchange`. Exact counts for one exchange are asked only of stores with `recovery`. */
 export const claimChecks: Check[] = [
@@ -143,6 +143,42 @@ export const claimChecks: Check[] = [
     const worker = await rig.worker();
     between((await worker.exchange([], [{ queue: 'default', slots: 1, ahead: 10 }])).jobs.length, 3, 5);
     same((await worker.claim(6)).length, 6);
+  }),
+
+  check('a reply that is cut short by its size says that more are ready', ['recovery'], async (rig) => {
+    const payload = JSON.stringify('x'.repeat(MAX_CLAIM_BYTES / 5));
+    await rig.insert([...alike(series(12), { payload }), { id: 'last', queue: 'other', payload }]);
+    const worker = await rig.worker();
+    const wants = ['default', 'other'].map((queue) => ({ queue, slots: 20, ahead: 0 }));
+    const jobs: Held[] = [];
+    for (let more = true; more;) {
+      const reply = await worker.exchange([], wants);
+      jobs.push(...reply.jobs);
+      more = reply.nextDueMs === 0;
+    }
+    sameSet(labels(jobs), [...series(12), 'last']);
+    assert.ok(jobs.every((job) => job.payload === payload));
+  }),
+
+  check('short and long payloads arrive in order, each with its own job', ['recovery', 'limits'], async (rig) => {
+    const specs = [1, 1_021, 1_022, 1_023, 1_023, 5, 90_000, 340, 342, 2].map((length, index) => ({
+      id: `j${index}`,
+      payload: JSON.stringify('x€'[index % 2].repeat(length)),
+      key: index % 3 === 0 ? `k${index}` : undefined,
+    }));
+    await rig.insert(specs);
+    same(
+      (await (await rig.worker()).claim()).map(({ id, payload, key }) => ({ id, payload, key })),
+      specs,
+    );
+  }),
+
+  check('a replay may give a payload of any other size', ['recovery', 'replay'], async (rig) => {
+    const long = JSON.stringify('x'.repeat(5_000));
+    await rig.finish(['grows', { id: 'shrinks', payload: long }], died);
+    await rig.update(replay('grows', { payload: long }), replay('shrinks', { payload: '1' }));
+    const jobs = await (await rig.worker()).gets(['grows', 'shrinks']);
+    same([jobs[0].payload, jobs[1].payload], [long, '1']);
   }),
 
   check('one exchange settles a thousand jobs and claims a thousand', ['recovery'], async (rig) => {

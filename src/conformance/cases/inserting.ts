@@ -69,6 +69,18 @@ export const insertChecks: Check[] = [
     await (await rig.worker()).gets([]);
   }),
 
+  check('among many jobs that are alike, only the repeats are duplicates', ['atomic', 'lookup'], async (rig) => {
+    await rig.insert(['j7', 'j60']);
+    const ids = Array.from({ length: 80 }, (_, index) => `j${index === 12 ? 11 : index}`);
+    const results = await rig.insert(ids.map((id, index) => ({ id, payload: String(index) })));
+    same(
+      results,
+      ids.map((id, index) => ({ id, duplicate: [7, 12, 60].includes(index) })),
+    );
+    has(await rig.job('j11'), { payload: '11' });
+    same((await (await rig.worker()).claim()).length, 79);
+  }),
+
   check('an id that is there already, or earlier in the call, changes nothing', ['atomic'], async (rig) => {
     await rig.insert(['a']);
     const again = { queue: 'other', payload: '{"label":"again"}' };

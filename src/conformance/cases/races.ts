@@ -43,6 +43,18 @@ export const raceChecks: Check[] = [
     sameSet(labels(await drain(await workers(rig), 300)), series(300));
   }),
 
+  check('a job that is cancelled as it is claimed comes whole or not at all', ['manage', 'recovery'], async (rig) => {
+    const payload = JSON.stringify('x'.repeat(5_000));
+    const [claimer, other] = await workers(rig);
+    for (const id of series(40)) {
+      await rig.insert(alike([id, `${id}-spared`], { payload }));
+      const [jobs] = await Promise.all([claimer.claim(), other.adapter.update([{ id, type: 'cancel', keep: false }])]);
+      jobs.push(...(await claimer.claim()));
+      assert.ok(labels(jobs).includes(`${id}-spared`), 'The job that was not cancelled is missing');
+      for (const job of jobs) assert.ok(job.payload === payload, `${job.id} came without its payload`);
+    }
+  }),
+
   check('a gate is never overfull and strands nothing, while jobs keep coming', ['limits'], async (rig) => {
     const fleet = await workers(rig, { limits: { Mail: { concurrency: 2 } } });
     const jobs = series(120).map((id, at) =>

@@ -64,13 +64,12 @@ begin
 end $$;
 
 -- Serves one want. `stirred` are jobs that it made claimable, and `mark` is where the next claim may start to look.
-create function claim(_want jsonb, _worker text, _claim bigint, _names text[], _limits jsonb, inout budget bigint,
-  inout now bigint, out taken tid[], out due_at bigint, out stirred text[], out mark jsonb)
+-- `budget` is the bytes of payload left for claiming ahead, and free slots may take _overdraft more.
+create function claim(_want jsonb, _worker text, _claim bigint, _names text[], _limits jsonb, _overdraft bigint,
+  inout budget bigint, inout now bigint, out due_at bigint, out stirred text[], out mark jsonb)
 language plpgsql as $$
 declare
   _batch constant integer := 1000;
-  -- Even for free slots, payloads stop at this much over the budget: a reply has to arrive before its deadline.
-  _overdraft constant bigint := 16 * 1024 * 1024;
   _end constant bigint[] := array[never(), 0];
   _queue text := _want->>'queue';
   _slots integer := (_want->>'slots')::integer;
@@ -144,7 +143,7 @@ begin
         end if;
       end if;
       if _keep > 0 then
-        taken := taken || take(_locked.tids[:_keep], _worker, _claim);
+        perform take(_locked.tids[:_keep], _worker, _claim);
         budget := budget - _locked.bytes;
         _count := _count + _keep;
       end if;
@@ -169,7 +168,7 @@ begin
       _admitted.tids := _admitted.tids || _locked.tids;
     end if;
     budget := budget - (select coalesce(sum(octet_length(payload)), 0) from jobs where ctid = any (_admitted.tids));
-    taken := taken || take(_admitted.tids, _worker, _claim);
+    perform take(_admitted.tids, _worker, _claim);
     _count := _count + cardinality(_admitted.tids);
     _widen := cardinality(_admitted.tids) < _ask;
     stirred := stirred || advance_lines(_admitted.names, _admitted.keys, _queue, _limits, now);

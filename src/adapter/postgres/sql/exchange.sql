@@ -114,7 +114,7 @@ begin
   stirred := stirred || wake_gates(_names, _keys, false);
 end $$;
 
--- The reply is a JSON header and three parts for each job, as exchange-codec.ts reads them. It is put together in one
+-- The reply is a JSON header and a line for each job, as exchange-codec.ts reads them. It is put together in one
 -- go, since each copy of a long text costs a good part of the call.
 create function exchange(_request jsonb) returns text language plpgsql as $$
 declare
@@ -131,7 +131,8 @@ declare
   _stirred text[];
   _due_at bigint;
   _marks jsonb := '[]';
-  _taken tid[];
+  _claim bigint := (_request->>'claim')::bigint;
+  _inline integer := (_request->>'inlineBytes')::integer;
   _step record;
 begin
   perform lock_store(false);
@@ -157,14 +158,14 @@ begin
     _names := texts(_request->'names');
     for i in 0 .. jsonb_array_length(_wants) - 1 loop
       declare
-        _claimed record := claim(_wants->i, _worker, (_request->>'claim')::bigint, _names, _limits, _budget, _now);
+        _claimed record := claim(
+          _wants->i, _worker, _claim, _names, _limits, (_request->>'overdraftBytes')::bigint, _budget, _now);
       begin
         _budget := _claimed.budget;
         _now := _claimed.now;
         _due_at := least(_due_at, _claimed.due_at);
         _stirred := _stirred || _claimed.stirred;
         _marks := _marks || jsonb_build_array(_claimed.mark);
-        _taken := _taken || _claimed.taken;
       end;
     end loop;
   end if;
@@ -180,10 +181,10 @@ begin
     select string_agg(part, E'\x1e') from (
       select json_build_object('now', _now, 'dueAt', _due_at, 'rejected', coalesce(_rejected, '{}'), 'marks', _marks)::text
       union all
-      select job.* from unnest(_taken) tid, lateral (
-        select concat_ws(E'\x1f', id || E'\x1e' || payload || E'\x1e' || queue, name, priority, attempts, losses,
-          enqueued_at, first_due_at, 'k' || key, 'm' || meta, 'h' || history, 's' || steps)
-        from jobs where ctid = tid offset 0
+      select * from (
+        select concat_ws(E'\x1f', id, case when octet_length(payload) > _inline then '' else payload end, queue, name,
+          priority, attempts, losses, enqueued_at, first_due_at, 'k' || key, 'm' || meta, 'h' || history, 's' || steps)
+        from jobs where worker = _worker and claim = _claim and _wants <> '[]' order by rank, seq
       ) job
     ) reply (part));
 end $$;

@@ -108,15 +108,9 @@ begin
   end loop;
 end $$;
 
--- Marks jobs as running. Gives where their rows are now, in the order in which they should start.
-create function take(_tids tid[], _worker text, _claim bigint) returns tid[] language plpgsql as $$
+create function take(_tids tid[], _worker text, _claim bigint) returns void language plpgsql as $$
 begin
-  with taken as (
-    update jobs set state = 'running', worker = _worker, claim = _claim, begun = null,
-      held_key = case when until_started then null else held_key end
-    where ctid = any (_tids)
-    returning ctid, rank, seq
-  )
-  select array(select ctid from taken order by rank, seq) into _tids;
-  return _tids;
+  update jobs set state = 'running', worker = _worker, claim = _claim, begun = null,
+    held_key = case when until_started then null else held_key end
+  where ctid = any (_tids);
 end $$;

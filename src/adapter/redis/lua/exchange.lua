@@ -1,5 +1,5 @@
 -- Records outcomes, then claims. Returns now, the wait for the next timer, the rejected outcomes, and for the claimed
--- jobs: their ids, their records ('' repeats the one before), their payloads, and their meta, history and steps.
+-- jobs: their ids, their records ('' repeats the one before), their short payloads, and their meta, history and steps.
 
 local claimedIds, claimedRecords, claimedPayloads, claimedParts = {}, {}, {}, {}
 local replyBytes, wakeAt = 0, math.huge
@@ -21,18 +21,30 @@ local function allowance(want, settings)
   return math.min(free, want.slots), math.min(free, want.slots)
 end
 
--- Reads payloads a few at a time, and cuts `ids` where claiming ahead has to stop.
-local function readPayloads(ids, slots)
-  local count, size, offset = 0, math.max(slots, 8), #claimedPayloads
-  while count < #ids and (count < slots or replyBytes < MAX_AHEAD_BYTES) do
-    local payloads = call('HMGET', PAYLOADS, unpack(ids, count + 1, math.min(#ids, count + size)))
-    for i = 1, #payloads do
-      if count >= slots and replyBytes >= MAX_AHEAD_BYTES then break end
-      count, replyBytes = count + 1, replyBytes + #payloads[i]
-      claimedPayloads[offset + count] = payloads[i]
+-- Cuts `ids` where the reply is full, but keeps each job that has passed a gate. A long payload stands as ''.
+local function readPayloads(ids, origins, records, slots)
+  local sizes, shortIds, shortCount, lastGated, lastRecord, size = {}, {}, 0, 0, nil, nil
+  for i = 1, #ids do
+    if records[i] ~= lastRecord then lastRecord, size = records[i], longSize(records[i]) end
+    sizes[i] = size or false
+    if not size then
+      shortCount = shortCount + 1
+      shortIds[shortCount] = ids[i]
     end
-    size = math.min(128, math.ceil((MAX_AHEAD_BYTES - replyBytes) * (offset + count) / (replyBytes + 1)))
+    if i <= slots and origins[i].gated then lastGated = i end
   end
+  local payloads, offset, count = fetch(PAYLOADS, shortIds), #claimedPayloads, 0
+  shortCount = 0
+  for i = 1, #ids do
+    if i > lastGated and replyBytes >= (i > slots and MAX_AHEAD_BYTES or MAX_CLAIM_BYTES) then break end
+    local payload = ''
+    if not sizes[i] then
+      shortCount = shortCount + 1
+      payload = payloads[shortCount]
+    end
+    count, replyBytes, claimedPayloads[offset + i] = i, replyBytes + (sizes[i] or #payload), payload
+  end
+  if count < math.min(slots, #ids) then wakeAt = now end
   for i = #ids, count + 1, -1 do ids[i] = nil end
 end
 
@@ -42,8 +54,8 @@ local function startWithExtras(record, id, partIds)
   for letter in string.gmatch(parts, '[mhs]') do table.insert(partIds[letter], id) end
 end
 
-local function hold(ids, origins, partIds)
-  local records, offset, counts = fetch(RECORDS, ids), #claimedIds, {}
+local function hold(ids, origins, records, partIds)
+  local offset, counts = #claimedIds, {}
   local holds, size = batch('HSET', HELD)
   local lastRecord, plain, value
   for i = 1, #ids do
@@ -70,8 +82,9 @@ local function claim(want, partIds)
   local ids, origins = {}, {}
   if total > 0 then ids, origins = choose(want.queue, slots, total) end
   if ids[1] then
-    readPayloads(ids, slots)
-    hold(ids, origins, partIds)
+    local records = fetch(RECORDS, ids)
+    readPayloads(ids, origins, records, slots)
+    hold(ids, origins, records, partIds)
   end
   if not settings then return end
   if settings.rate and ids[1] then spendRate(changeGate(SEP .. want.queue), settings.rate, #ids) end

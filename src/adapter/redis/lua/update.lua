@@ -36,7 +36,7 @@ function apply.replay(job, id, change)
   dropParts(job, { id }, change.keepSteps and 'ms' or 'm')
   if change.payload then
     defer('HSET', PAYLOADS, id, ARGV[change.payload])
-    job.key = ''
+    job.key, job.size = '', change.size
   end
   job.state, job.queue, job.runAt = 'pending', change.queue or job.queue, digits(now + change.delayMs)
   job.firstDueAt, job.attempts, job.losses, job.finishedAt, job.group = job.runAt, '0', '0', '', ''

@@ -2,29 +2,34 @@
 
 local RECORDS, PAYLOADS, UNIQUE = PREFIX .. 'records', PREFIX .. 'payloads', PREFIX .. 'unique'
 local PARTS = { m = 'meta', h = 'history', s = 'steps', p = 'progress', r = 'result', e = 'error' }
-local RECORD_PATTERN = '^' .. string.rep('([^\31]*)\31', 14) .. '(.*)$'
+local RECORD_PATTERN = '^' .. string.rep('([^\31]*)\31', 15) .. '(.*)$'
 
 -- `parts` has a letter for each part that is stored. `key` and `batch` start with '=', and `unique` with 'f' (until
 -- finished) or 's' (until started); all three are empty when absent. `order` is the insert's time and position.
+-- `size` is the length of a payload that is longer than INLINE_BYTES, and otherwise empty.
 local function parse(record)
   local parts, key, unique, state, queue, name, priority, runAt, order, firstDueAt, attempts, losses, finishedAt, group,
-    batchName = string.match(record, RECORD_PATTERN)
+    batchName, size = string.match(record, RECORD_PATTERN)
   return {
     parts = parts, key = key, unique = unique, state = state, queue = queue, name = name, priority = priority,
     runAt = runAt, order = order, firstDueAt = firstDueAt, attempts = attempts, losses = losses,
-    finishedAt = finishedAt, group = group, batch = batchName,
+    finishedAt = finishedAt, group = group, batch = batchName, size = size,
   }
 end
 
 local function format(job)
   return job.parts .. SEP .. job.key .. SEP .. job.unique .. SEP .. job.state .. SEP .. job.queue .. SEP .. job.name ..
     SEP .. job.priority .. SEP .. job.runAt .. SEP .. job.order .. SEP .. job.firstDueAt .. SEP .. job.attempts ..
-    SEP .. job.losses .. SEP .. job.finishedAt .. SEP .. job.group .. SEP .. job.batch
+    SEP .. job.losses .. SEP .. job.finishedAt .. SEP .. job.group .. SEP .. job.batch .. SEP .. job.size
 end
 
 -- No parts, no gate and no unique key: such a job is claimed and deleted without parsing its record.
 local function isPlain(record)
   return string.byte(record, 1) == 31 and string.byte(record, 2) == 31 and string.byte(record, 3) == 31
+end
+
+local function longSize(record)
+  return string.byte(record, -1) ~= 31 and tonumber(string.match(record, '(%d+)$', -12))
 end
 
 -- Jobs that were inserted together have equal records, so most functions take one job and all the ids that share it.

@@ -78,10 +78,12 @@ local function enqueue(job, ids)
   return lane
 end
 
+local function listLane(lane)
+  if call('SADD', PREFIX .. 'names:' .. lane.queue, lane.name) == 1 then call('SADD', QUEUES, lane.queue) end
+end
+
 local function commitLane(lane, work)
-  if work.grew and call('SADD', PREFIX .. 'names:' .. lane.queue, lane.name) == 1 then
-    call('SADD', QUEUES, lane.queue)
-  end
+  if work.grew then listLane(lane) end
   if work.gated then call('SADD', PREFIX .. 'gated-queues:' .. lane.name, lane.queue) end
   if work.dueAt and call('ZADD', TIMERS, 'LT', 'CH', digits(work.dueAt), 'L' .. lane.id) == 1 then
     lane.announce = true
