@@ -133,22 +133,24 @@ export class Pump implements RunOwner {
 
   private collectWants(): Want[] {
     const wants: Want[] = [];
+    const unsated: string[] = [];
     const now = performance.now();
     let left = MAX_BATCH;
     for (const queue of this.hungry) {
       // A queue with no room is hungry again when one of its runs ends, or its claim in flight is answered.
       this.hungry.delete(queue);
-      const want = this.queues.get(queue)?.want(left, now);
+      const load = this.queues.get(queue);
+      const want = load?.want(Math.min(left, load.perReply), now);
       if (!want) {
         if (this.exchanges > 0) this.passedOver.add(queue);
         continue;
       }
       wants.push(want);
-      left -= want.slots + want.ahead;
-      if (left > 0) continue;
-      this.hungry.add(queue);
-      break;
+      const count = want.slots + want.ahead;
+      if (count === Math.min(left, load!.perReply)) unsated.push(queue);
+      if ((left -= count) === 0) break;
     }
+    for (const queue of unsated) this.hungry.add(queue);
     return wants;
   }
 

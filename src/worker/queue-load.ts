@@ -1,3 +1,4 @@
+import { MAX_AHEAD_BYTES } from '../adapter/contract/constants.js';
 import type { Want } from '../adapter/contract/working.js';
 import { RunSet } from '../execution/run-set.js';
 import type { Run } from '../execution/run.js';
@@ -21,6 +22,8 @@ function urgency({ run }: Waiting): number {
 /** What one worker has of one queue: its running jobs, those that wait for a slot, and how many more it can take. */
 export class QueueLoad {
   readonly running = new RunSet('positionInQueue');
+  /** About how many of its jobs fill a reply. Wanting more would only keep room from a second exchange. */
+  perReply = Infinity;
   private waiting: Waiting[] = [];
   private next = 0;
   private promisedSlots = 0;
@@ -81,7 +84,12 @@ export class QueueLoad {
   add(runs: readonly Run[], now: number): void {
     this.waiting = this.waiting.slice(this.next);
     this.next = 0;
-    for (const run of runs) this.waiting.push({ run, since: now });
+    let bytes = 1;
+    for (const run of runs) {
+      this.waiting.push({ run, since: now });
+      bytes += run.job.payload.length;
+    }
+    this.perReply = Math.ceil((MAX_AHEAD_BYTES * runs.length) / bytes);
     this.waiting.sort((a, b) => urgency(a) - urgency(b));
   }
 
