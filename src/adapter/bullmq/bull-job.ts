@@ -1,11 +1,11 @@
 import type { Job, JobsOptions, Queue } from 'bullmq';
-import { failureGroup } from '../../job/failure-group.js';
-import { printable } from '../../job/labels.js';
 import type { JobState } from '../../job/record.js';
 import { redact } from '../../policy/redact.js';
 import type { NewJob } from '../contract/inserting.js';
 import type { StoredJob } from '../contract/managing.js';
 import type { Outcome, StartedJob } from '../contract/working.js';
+import { foreignFailure } from '../foreign-failure.js';
+import { parseJson } from '../parse-json.js';
 
 // A BullMQ job's data is the payload and nothing else, so that plain workers and tools can read it. The rest is kept
 // in the three places that BullMQ's API lets a worker write to: the options, the stack traces and the progress.
@@ -70,12 +70,8 @@ export function replayMark(job: BullJob, id: string, dueAt: number): { retriable
 
 function lastFailure(job: BullJob): Failure | undefined {
   const trace = job.stacktrace?.findLast((one) => String(one).startsWith(TRACE_MARK));
-  try {
-    return trace ? (JSON.parse(trace.slice(TRACE_MARK.length)) as Failure) : undefined;
-  } catch {
-    // A tool has cut it short. BullMQ's own count of attempts still holds.
-    return undefined;
-  }
+  // Where a tool has cut it short, BullMQ's own count of attempts still holds.
+  return trace ? (parseJson(trace.slice(TRACE_MARK.length)) as Failure | undefined) : undefined;
 }
 
 /** Whether a later release wrote to the job. */
@@ -137,9 +133,7 @@ export function toStoredJob(job: BullJob, state: JobState): StoredJob {
 function withForeignError(stored: StoredJob, job: BullJob): StoredJob {
   const message = redact(String(job.failedReason ?? '').slice(0, 2_000));
   const error = { name: 'Error', message, attempt: stored.attempts, at: job.finishedOn, reason: 'BullMQ failed it' };
-  const lastError = printable(`Error: ${message}`);
-  const history = JSON.stringify({ errors: [error], spent: {} });
-  return { ...stored, lastError, history, group: failureGroup(lastError) };
+  return { ...stored, ...foreignFailure(error) };
 }
 
 /**
@@ -160,18 +154,4 @@ export function fail(
   job.opts.stackTraceLimit = undefined;
   job.stacktrace = [(JSON.parse(history) as { errors?: { stack?: string }[] }).errors?.at(-1)?.stack ?? lastError];
   return job.moveToFailed({ name: 'Error', message: lastError, stack: TRACE_MARK + JSON.stringify(failure) }, token);
-}
-
-/** Stands for a change that BullMQ refused, because the job is gone, is in another state or is locked by another. */
-export const REFUSED = Symbol('refused');
-
-export function toRefusal(error: unknown): typeof REFUSED {
-  const { code } = error as { code?: unknown };
-  if (typeof code === 'number' && code < 0) return REFUSED;
-  throw error;
-}
-
-/** Answers whether BullMQ made a change. */
-export async function applied(change: Promise<unknown>): Promise<boolean> {
-  return (await change.catch(toRefusal)) !== REFUSED;
 }

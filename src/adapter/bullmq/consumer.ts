@@ -2,9 +2,10 @@ import { Appetite, knows } from '../appetite.js';
 import type { ClaimedJob, ExchangeReply, ExchangeRequest, Outcome, Want } from '../contract/working.js';
 import { Holds, type Hold } from '../holds.js';
 import type { Broker } from './broker.js';
-import { applied, dueAt, fail, isNewer, markOf, REFUSED, toRefusal, toStartedJob, type BullJob } from './bull-job.js';
+import { dueAt, fail, isNewer, markOf, toStartedJob, type BullJob } from './bull-job.js';
 import type { ManualWorker } from './driver.js';
 import { jobsAt, type Queues } from './queues.js';
+import { applied, REFUSED, toRefusal } from './refusal.js';
 
 // How long a job that is for some other worker stays out of the way.
 const PASS_ON_MS = 1_000;

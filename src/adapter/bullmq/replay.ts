@@ -1,9 +1,11 @@
 import type { Queue } from 'bullmq';
 import { newId } from '../../job/id.js';
 import type { Change } from '../contract/managing.js';
-import { applied, isNewer, replayMark, toBullJob, toStartedJob } from './bull-job.js';
+import { parseJson } from '../parse-json.js';
+import { isNewer, replayMark, toBullJob, toStartedJob } from './bull-job.js';
 import type { Queues } from './queues.js';
 import { locate } from './reading.js';
+import { applied } from './refusal.js';
 
 /** Brings one finished job back, and returns the queue that it is now in, if it did. */
 export async function replay(
@@ -26,19 +28,10 @@ export async function replay(
 
   // A job cannot change queues, so a copy is added and then the job removed. A copy would have no part in a flow.
   const copy = { ...toStartedJob(job), batch: job.opts.retriable?.batch, delayMs, payload: payload ?? job.texts.data };
-  if (job.parentKey || !isJson(copy.payload)) return undefined;
+  if (job.parentKey || parseJson(copy.payload) === undefined) return undefined;
   const home = await queues.queue(target);
   const { name, data, opts } = toBullJob(home, copy);
   await home.add(name, data, opts);
   await queue.remove(job.id!, { removeChildren: false });
   return target;
-}
-
-function isJson(text: string): boolean {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
 }
