@@ -20,6 +20,10 @@ export class ReadyPoller {
   /** `poll` gives the queues that are worth an exchange. */
   constructor(private readonly poll: () => Promise<string[]>) {}
 
+  get isHeard(): boolean {
+    return this.listeners.size > 0;
+  }
+
   subscribe(listener: (notice: Notice) => void): () => void {
     this.listeners.add(listener);
     this.schedule(0);

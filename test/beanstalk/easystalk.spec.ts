@@ -15,7 +15,7 @@ import { BeanstalkAdapter, type BeanstalkOptions } from 'nestjs-retriable/beanst
 import { boot } from '../support/app.js';
 import { describeWith } from '../support/stores.js';
 import { until } from '../support/wait.js';
-import { independent, sharedServer } from './support.js';
+import { echo, independent, sharedServer } from './support.js';
 
 describeWith(['beanstalkd'], "the format 'easystalk'", () => {
   const shared = sharedServer();
@@ -92,17 +92,11 @@ describeWith(['beanstalkd'], "the format 'easystalk'", () => {
   });
 
   it('serves the tube that a function names, and buries a body that is not a JSON object', async () => {
-    const seen: unknown[] = [];
-    @Job()
-    class Mail {
-      perform(payload: unknown) {
-        seen.push(payload);
-      }
-    }
-    const client = await independent(shared.server, 'legacy.mail');
+    const { Echo, seen } = echo();
+    const client = await independent(shared.server, 'legacy.echo');
     for (const body of ['{oops', '[1]', '{"a":1}']) await client.put(body);
     const { adapter } = fresh({ tube: ({ name }) => `legacy.${name.toLowerCase()}` });
-    const { admin, logs } = await boot([Mail], { adapter: adapter() });
+    const { admin, logs } = await boot([Echo], { adapter: adapter() });
     await until(async () => seen.length > 0 && (await admin.count({ state: 'dead' })) === 2);
     expect(logs.join()).toMatch(/Buried job \d+ .*not a JSON object/);
 

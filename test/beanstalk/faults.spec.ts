@@ -5,18 +5,7 @@ import { boot } from '../support/app.js';
 import { freePort, scratchDir, startServer } from '../support/servers.js';
 import { describeWith } from '../support/stores.js';
 import { until } from '../support/wait.js';
-import { independent, ownServer } from './support.js';
-
-function counter() {
-  const seen: number[] = [];
-  @Job()
-  class Count {
-    perform({ n }: { n: number }) {
-      seen.push(n);
-    }
-  }
-  return { Count, seen };
-}
+import { echo, independent, ownServer } from './support.js';
 
 describeWith(['beanstalkd'], 'beanstalkd under faults', () => {
   it.each(['retriable', 'easystalk'] as const)(
@@ -91,22 +80,22 @@ describeWith(['beanstalkd'], 'beanstalkd under faults', () => {
   });
 
   it('goes on with one of two servers down, and takes up its jobs when it is back', async () => {
-    const { Count, seen } = counter();
+    const { Echo, seen } = echo();
     const [steady, shaky] = [await ownServer(), await ownServer()];
-    const stranded = await boot([Count], { adapter: shaky.url, worker: false });
-    await stranded.jobs.enqueue(Count, { n: -1 });
+    const stranded = await boot([Echo], { adapter: shaky.url, worker: false });
+    await stranded.jobs.enqueue(Echo, -1);
     await stranded.app.close();
     await shaky.stop();
 
     const adapter = new BeanstalkAdapter({ url: [shaky.url, steady.url], poolSize: 3 });
-    const { jobs, logs } = await boot([Count], { adapter });
-    for (let n = 0; n < 10; n++) await jobs.enqueue(Count, { n });
+    const { jobs, logs } = await boot([Echo], { adapter });
+    for (let n = 0; n < 10; n++) await jobs.enqueue(Echo, n);
     await until(() => seen.length === 10);
     expect(logs.filter((line) => line.includes(`${shaky.port} is unavailable`))).toHaveLength(1);
 
     await shaky.start();
     await until(() => seen.includes(-1));
-    for (let n = 10; n < 50; n++) await jobs.enqueue(Count, { n });
+    for (let n = 10; n < 50; n++) await jobs.enqueue(Echo, n);
     await until(() => seen.length === 51);
     expect(new Set(seen).size).toBe(51);
     expect(Number((await (await independent(shaky, 'default')).server())['cmd-put'])).toBeGreaterThan(0);
@@ -139,11 +128,11 @@ describeWith(['beanstalkd'], 'beanstalkd under faults', () => {
   });
 
   it('says which jobs were stored when the server dies during an insert', async () => {
-    const { Count } = counter();
+    const { Echo } = echo();
     const server = await ownServer();
-    const { jobs, admin } = await boot([Count], { adapter: server.url, worker: false });
+    const { jobs, admin } = await boot([Echo], { adapter: server.url, worker: false });
     const payloads = Array.from({ length: 100_000 }, (_, n) => ({ n }));
-    const outcome = jobs.enqueueMany(Count, payloads).catch((error: EnqueueError) => error);
+    const outcome = jobs.enqueueMany(Echo, payloads).catch((error: EnqueueError) => error);
     await until(() => admin.count({ state: 'pending' }));
     await server.stop('SIGKILL');
     const { stored } = (await outcome) as EnqueueError;

@@ -1,44 +1,25 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it } from '@jest/globals';
-import {
-  Backoff,
-  Job,
-  MaxRetry,
-  PayloadError,
-  RetryOn,
-  UnsupportedAdapterError,
-  type JobContext,
-} from 'nestjs-retriable';
+import { Backoff, Job, MaxRetry, PayloadError, RetryOn, UnsupportedAdapterError } from 'nestjs-retriable';
 import { BeanstalkAdapter } from 'nestjs-retriable/beanstalk';
 import { boot } from '../support/app.js';
+import { jobOf } from '../support/job-of.js';
 import { describeWith } from '../support/stores.js';
 import { until } from '../support/wait.js';
-import { independent, ownServer, sharedServer } from './support.js';
-
-function echo() {
-  const seen: unknown[] = [];
-  @Job()
-  class Echo {
-    perform(payload: unknown) {
-      seen.push(payload);
-    }
-  }
-  return { Echo, seen };
-}
+import { echo, independent, ownServer, sharedServer } from './support.js';
 
 describeWith(['beanstalkd'], 'jobs on beanstalkd', () => {
   const shared = sharedServer();
 
   it('fails, backs off, retries, is buried, and replays pristine under its id', async () => {
     const runs: { id: string; attempt: number; errors: number; at: number }[] = [];
-    @Job()
-    @MaxRetry(1)
-    @Backoff({ delay: 300, jitter: 'none' })
-    class Flaky {
-      perform(_: unknown, { id, attempt, errors }: JobContext) {
+    const Flaky = jobOf(
+      (_, { id, attempt, errors }) => {
         if (runs.push({ id, attempt, errors: errors.length, at: Date.now() }) < 3) throw new Error('upstream 503');
-      }
-    }
+      },
+      MaxRetry(1),
+      Backoff({ delay: 300, jitter: 'none' }),
+    );
     const { options, tube } = shared.fresh();
     const { jobs, admin } = await boot([Flaky], options);
     const client = await independent(shared.server, tube);
@@ -117,6 +98,16 @@ describeWith(['beanstalkd'], 'jobs on beanstalkd', () => {
     expect(await client.server()).toMatchObject({ 'cmd-put': '3', 'cmd-kick': '0' });
   });
 
+  it('stores none of a list whose last job is too large, or whose tube is not allowed', async () => {
+    const { Echo } = echo();
+    const server = await ownServer(['-z', '4096']);
+    const { jobs } = await boot([Echo], { adapter: server.url, worker: false });
+    const small = Array<string>(500).fill('x');
+    await expect(jobs.enqueueMany(Echo, [...small, '€'.repeat(1_100)])).rejects.toThrow(PayloadError);
+    await expect(jobs.enqueueMany(Echo, small, { queue: 'two words' })).rejects.toThrow(/does not allow/);
+    expect(await (await independent(server, 'default')).server()).toMatchObject({ 'cmd-put': '0' });
+  });
+
   it('touches a job that outlasts its time to run, so that it runs once', async () => {
     let [started, ended] = [0, 0];
     @Job()
@@ -192,14 +183,10 @@ describeWith(['beanstalkd'], 'jobs on beanstalkd', () => {
 
   it('runs a dead job that another client kicks, and buries again one that it only let slip', async () => {
     const attempts: number[] = [];
-    @Job()
-    @MaxRetry(0)
-    class Doomed {
-      perform(_: unknown, job: JobContext) {
-        attempts.push(job.attempt);
-        throw new Error('no');
-      }
-    }
+    const Doomed = jobOf((_, job) => {
+      attempts.push(job.attempt);
+      throw new Error('no');
+    }, MaxRetry(0));
     const { options, tube } = shared.fresh();
     const { jobs, admin } = await boot([Doomed], options);
     const buried = () => until(async () => (await admin.count({ state: 'dead' })) === 1 && (await admin.count()) === 1);

@@ -1,5 +1,6 @@
 import { afterAll, afterEach, beforeAll } from '@jest/globals';
 import jackd from 'jackd';
+import { Job } from 'nestjs-retriable';
 import { startBeanstalk, type TestServer } from '../support/servers.js';
 
 const clients: { socket: { destroy(): void } }[] = [];
@@ -9,6 +10,18 @@ afterEach(() => {
   for (const client of clients.splice(0)) client.socket.destroy();
 });
 afterAll(() => Promise.all(servers.splice(0).map((server) => server.dispose())));
+
+/** A job named Echo, and the payloads that it has been run with. */
+export function echo() {
+  const seen: unknown[] = [];
+  @Job()
+  class Echo {
+    perform(payload: unknown) {
+      seen.push(payload);
+    }
+  }
+  return { Echo, seen };
+}
 
 /** A server of the test's own, to stop or to start with other settings. */
 export async function ownServer(args: string[] = []) {

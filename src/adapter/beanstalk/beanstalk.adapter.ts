@@ -10,13 +10,15 @@ import { requireCapability } from '../require-capability.js';
 import { conditionsOf, tallyJobs } from '../selection.js';
 import { checkExchange, checkInsert } from '../undeclared.js';
 import { toSettings, withEnvironment, type BeanstalkOptions, type BeanstalkSettings } from './beanstalk.options.js';
+import { countTubes, type TubeCounts } from './census.js';
 import { Claimer } from './claimer.js';
 import { DeadJobs, type Replay } from './dead-jobs.js';
 import { EasyStalkFormat } from './easystalk.format.js';
 import { EnvelopeFormat } from './envelope.format.js';
 import { Fleet } from './fleet.js';
-import type { Format, Place } from './format.js';
+import type { Format } from './format.js';
 import { insert } from './producer.js';
+import { Reception } from './reception.js';
 import { touch, type Reservation } from './reservation.js';
 import { Settler } from './settler.js';
 
@@ -27,8 +29,6 @@ interface Session {
   claimer: Claimer;
   dead: DeadJobs;
 }
-
-type TubeCounts = Place & Record<'pending' | 'running' | 'dead' | 'due', number> & { paused: boolean };
 
 /** Keeps jobs in beanstalkd 1.12 or later, on one server or several. */
 export class BeanstalkAdapter extends JobAdapter {
@@ -73,7 +73,7 @@ export class BeanstalkAdapter extends JobAdapter {
       fleet,
       format,
       settler: new Settler(format, holds, logger),
-      claimer: new Claimer(format, holds, logger),
+      claimer: new Claimer(fleet, new Reception(format, holds, logger), { format, holds, audience: this.poller }),
       dead: new DeadJobs(fleet, format),
     };
     await fleet.open().catch(async (error: unknown) => {
@@ -85,6 +85,7 @@ export class BeanstalkAdapter extends JobAdapter {
   async close(): Promise<void> {
     this.poller.stop();
     this.holds.clear();
+    this.opened?.claimer.keepTo([]);
     this.opened?.dead.forget();
     this.opened?.fleet.close();
     this.opened = undefined;
@@ -94,20 +95,24 @@ export class BeanstalkAdapter extends JobAdapter {
     checkInsert(this, jobs, options);
     const { fleet, format } = this.session;
     const results = await insert(await fleet.shuffled(), format, jobs, this.settings.ttr);
-    this.poller.notify([...new Set(jobs.map((job) => job.queue))]);
+    this.announce(jobs);
     return results;
   }
 
   async exchange(request: ExchangeRequest): Promise<ExchangeReply> {
     checkExchange(this, request);
-    const { fleet, settler, claimer } = this.session;
-    const rejected = await settler.settle(request.worker, request.outcomes);
-    const { jobs, starved, more } = await claimer.claim(await fleet.shuffled(), request);
+    const { settler, claimer } = this.session;
+    // The server takes a connection's commands in order, so the claim need not wait for the outcomes' replies.
+    const [rejected, { jobs, starved, more }] = await Promise.all([
+      request.outcomes.length > 0 ? settler.settle(request.worker, request.outcomes) : [],
+      claimer.claim(request),
+    ]);
     if (request.wants.length > 0) this.poller.claimed(jobs.length, starved);
     return { now: Date.now(), jobs, rejected, nextDueMs: more ? 0 : undefined };
   }
 
   async heartbeat({ worker, leaving }: Heartbeat): Promise<HeartbeatReply> {
+    this.session.claimer.keepTo(leaving ? [] : Object.keys(worker.queues));
     if (leaving) await this.session.settler.settle(worker.id, this.holds.releasesOf(worker.id));
     const queues = await this.queuesWhere(({ pending }) => pending > 0);
     return { now: Date.now(), held: this.holds.heldBy(worker.id), queues, ticks: {}, more: false };
@@ -148,7 +153,7 @@ export class BeanstalkAdapter extends JobAdapter {
     if (replays.length < changes.length) requireCapability(this, 'manage', 'This change');
     // No other finished jobs are kept.
     const replayed = await this.session.dead.replay(replays.filter(({ from }) => from === 'dead'));
-    this.poller.notify([...new Set(replayed.map(({ queue }) => queue))]);
+    this.announce(replayed);
     return replayed.map(({ id }) => id);
   }
 
@@ -163,12 +168,23 @@ export class BeanstalkAdapter extends JobAdapter {
   }
 
   async subscribe(listener: (notice: Notice) => void): Promise<() => void> {
-    return this.poller.subscribe(listener);
+    const leave = this.poller.subscribe(listener);
+    return () => {
+      leave();
+      if (!this.poller.isHeard) this.opened?.claimer.keepTo([]);
+    };
   }
 
   private get session(): Session {
     if (!this.opened) throw new StoreUnavailableError('The beanstalk adapter is not open.');
     return this.opened;
+  }
+
+  /** Tells this app's worker of jobs that it has stored, unless a lookout is about to. */
+  private announce(jobs: readonly { queue: string }[]): void {
+    if (!this.poller.isHeard) return;
+    const queues = [...new Set(jobs.map(({ queue }) => queue))];
+    this.poller.notify(queues.filter((queue) => !this.opened?.claimer.awaits(queue)));
   }
 
   /** A bare body has no error, no batch and no time of death to filter by. */
@@ -184,22 +200,7 @@ export class BeanstalkAdapter extends JobAdapter {
     return [...new Set((await this.countTubes()).filter(test).map(({ queue }) => queue))];
   }
 
-  /** One row for each queue and name, summed over the servers that are up. */
-  private async countTubes(): Promise<TubeCounts[]> {
-    const { fleet, format } = this.session;
-    const rows = new Map<string, TubeCounts>();
-    for (const { stats } of await fleet.census((tube) => format.placeOf(tube))) {
-      const place = format.placeOf(stats.name)!;
-      const key = `${place.queue}\n${place.name}`;
-      const row = rows.get(key) ?? { ...place, pending: 0, running: 0, dead: 0, due: 0, paused: true };
-      const count = (state: string): number => Number(stats[`current-jobs-${state}`]);
-      row.due += count('ready');
-      row.pending += count('ready') + count('delayed');
-      row.running += count('reserved');
-      row.dead += count('buried');
-      row.paused &&= stats.pause !== '0';
-      rows.set(key, row);
-    }
-    return [...rows.values()];
+  private countTubes(): Promise<TubeCounts[]> {
+    return countTubes(this.session.fleet, this.session.format);
   }
 }

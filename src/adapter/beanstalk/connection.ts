@@ -1,10 +1,15 @@
 import { connect, type Socket } from 'node:net';
+import { setTimeout } from 'node:timers';
 import { StoreUnavailableError } from '../../job/errors.js';
 import { callTimeoutMs } from '../contract/constants.js';
 import { parseStats } from './protocol.js';
 import { ProtocolError, ReplyParser, type Reply } from './reply-parser.js';
 
 const TICK_MS = 250;
+// The server needs about a millisecond for this many replies.
+const LONG_BACKLOG = 128;
+// Every socket reads into this, and its bytes are copied out at once.
+const inbox = Buffer.allocUnsafe(256 * 1024);
 
 /** How long a server may leave a command unanswered, so that the call still fails in time. */
 export const SILENCE_MS = callTimeoutMs() - 3 * TICK_MS;
@@ -43,34 +48,38 @@ export class Connection {
   /** It ended because the server did not answer. */
   timedOut = false;
   private readonly socket: Socket;
+  private readonly parser = new ReplyParser((reply) => this.receive(reply));
   private readonly batches: Batch[] = [];
   private using = 'default';
   private watching: readonly string[] = ['default'];
   private watchdog?: NodeJS.Timeout;
   private silentMs = 0;
+  private tasks = 0;
 
   constructor(
     readonly address: Address,
     private patienceMs: number,
     private readonly onEnd: (connection: Connection) => void,
   ) {
-    const parser = new ReplyParser((reply) => this.receive(reply));
-    this.socket = connect({ ...address, noDelay: true, keepAlive: true, keepAliveInitialDelay: 10_000 })
+    const onread = { buffer: inbox, callback: (size: number) => this.read(size) };
+    this.socket = connect({ ...address, noDelay: true, keepAlive: true, keepAliveInitialDelay: 10_000, onread })
       .on('error', (error: NodeJS.ErrnoException) => this.close(error.code ?? error.message))
-      .on('end', () => this.close('it closed the connection'))
-      .on('data', (chunk: Buffer) => {
-        this.silentMs = 0;
-        try {
-          parser.push(chunk);
-        } catch (error) {
-          this.close(`it does not answer as beanstalkd does: ${(error as Error).message}`);
-        }
-      });
+      .on('end', () => this.close('it closed the connection'));
   }
 
-  /** How many batches are waiting for replies. */
+  /** How many batches are waiting for replies, and tasks are under way. */
   get load(): number {
-    return this.batches.length;
+    return this.batches.length + this.tasks;
+  }
+
+  /** Runs a task of several batches, and counts as busy between them too. */
+  async during<T>(task: () => Promise<T>): Promise<T> {
+    this.tasks++;
+    try {
+      return await task();
+    } finally {
+      this.tasks--;
+    }
   }
 
   /** Learns the server's limits, and makes sure that it has `reserve-job`. */
@@ -111,6 +120,12 @@ export class Connection {
     return this.error;
   }
 
+  /** Closes without a reset, which the server would log. It is for a connection that only waits in `reserve`. */
+  hangUp(): void {
+    this.socket.destroy();
+    this.close();
+  }
+
   private switchTubes(use = this.using, watch = this.watching): string[] {
     const commands = use === this.using ? [] : [`use ${use}`];
     if (watch !== this.watching) {
@@ -120,6 +135,23 @@ export class Connection {
     this.using = use;
     this.watching = watch;
     return commands;
+  }
+
+  /**
+   * Answers whether to read on at once. The server writes each reply by itself, and waking this process for each takes
+   * much of its time, so the replies to a long backlog are left to gather.
+   */
+  private read(size: number): boolean {
+    this.silentMs = 0;
+    try {
+      this.parser.push(Buffer.from(inbox.subarray(0, size)));
+    } catch (error) {
+      this.close(`it does not answer as beanstalkd does: ${(error as Error).message}`);
+    }
+    const backlog = this.batches.reduce((sum, { left }) => sum + left, 0);
+    if (backlog < LONG_BACKLOG || size > inbox.length / 8) return true;
+    setTimeout(() => this.socket.resume(), 1);
+    return false;
   }
 
   private receive(reply: Reply): void {

@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { StoreUnavailableError } from '../../job/errors.js';
-import { failureGroup } from '../../job/failure-group.js';
 import type { Change, Page, Selection, StoredJob } from '../contract/managing.js';
+import { foreignFailure } from '../foreign-failure.js';
 import { matches } from '../selection.js';
+import { census } from './census.js';
 import type { Connection } from './connection.js';
 import type { Fleet } from './fleet.js';
 import type { Entry, Format } from './format.js';
@@ -29,9 +30,7 @@ function toDeadJob({ death, flaw, newer: _newer, ttr: _ttr, ...job }: Entry): St
   const dead = { ...job, state: 'dead' as const, finishedAt: death?.at };
   if (!flaw) return { ...dead, group: death?.group, lastError: death?.lastError };
   const error = { name: 'PayloadError', message: `The job cannot be read: ${flaw}`, reason: 'it can never run' };
-  const lastError = `${error.name}: ${error.message}`;
-  const history = JSON.stringify({ errors: [{ ...error, attempt: 0, at: job.enqueuedAt }], spent: {} });
-  return { ...dead, history, lastError, group: failureGroup(lastError) };
+  return { ...dead, ...foreignFailure({ ...error, attempt: 0, at: job.enqueuedAt }) };
 }
 
 function positionOf({ job }: Grave): Position {
@@ -122,7 +121,7 @@ export class DeadJobs {
   }
 
   private async walk(selection: Selection): Promise<Grave[]> {
-    const tubes = await this.fleet.census((tube) => {
+    const tubes = await census(this.fleet, (tube) => {
       const place = this.format.placeOf(tube);
       const named = !place?.name || (selection.names?.includes(place.name) ?? true);
       return place && named && (selection.queues?.includes(place.queue) ?? true);

@@ -7,7 +7,7 @@ import type { BeanstalkSettings } from './beanstalk.options.js';
 import {
   brokerJobId,
   entryOf,
-  parseJson,
+  parseBody,
   type Entry,
   type Format,
   type Move,
@@ -64,6 +64,10 @@ export class EasyStalkFormat implements Format {
     return brokerJobId(brokerId, server);
   }
 
+  surelyFits(): boolean {
+    return false;
+  }
+
   write({ name, payload }: Entry): string {
     if (payload === NO_PAYLOAD) return '{}';
     if (PLAIN_OBJECT.test(payload)) return payload;
@@ -79,7 +83,7 @@ export class EasyStalkFormat implements Format {
 
   read(body: Buffer, stats: Stats, server: string): Entry {
     const entry = entryOf(body, stats, server, this.places.get(stats.tube)!);
-    if (parseJson(body) === undefined || !PLAIN_OBJECT.test(entry.payload)) {
+    if (parseBody(body) === undefined || !PLAIN_OBJECT.test(entry.payload)) {
       return { ...entry, flaw: 'its body is not a JSON object' };
     }
     return { ...entry, attempts: Number(stats.releases) + Number(stats.state === 'buried') };

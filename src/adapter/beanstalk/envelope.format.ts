@@ -1,10 +1,13 @@
 import { parseHistory } from '../../job/history.js';
-import type { JobBase } from '../contract/inserting.js';
-import { entryOf, parseJson, type Entry, type Format, type Move, type Place, type Setback } from './format.js';
-import { seconds, tubeName, type Stats } from './protocol.js';
+import type { JobBase, NewJob } from '../contract/inserting.js';
+import { parseJson } from '../parse-json.js';
+import { entryOf, parseBody, type Entry, type Format, type Move, type Place, type Setback } from './format.js';
+import { fitsIn, seconds, tubeName, type Stats } from './protocol.js';
 
 const VERSION = 1;
 const SHORT_MESSAGE = 100;
+// More than the keys and numbers of an envelope take.
+const FRAME_BYTES = 512;
 // A successor that is to be buried is put with this delay, so that no worker reserves it first.
 const BURIAL_MS = 5_000;
 
@@ -20,7 +23,7 @@ function isSound(envelope: Envelope): boolean {
   return (
     [id, name, meta, history, batch].every(isText) &&
     id !== '' &&
-    [envelope.meta, envelope.history].every((text) => text === undefined || parseJson(Buffer.from(text))) &&
+    [envelope.meta, envelope.history].every((text) => text === undefined || parseJson(text)) &&
     [priority, ttr, attempts, enqueuedAt, firstDueAt, runAt].every(isCount) &&
     Math.max(priority, ttr) < 2 ** 32 &&
     ttr > 0 &&
@@ -65,11 +68,15 @@ function* abridged(entry: Entry): Generator<Entry> {
 export class EnvelopeFormat implements Format {
   readonly claimsAhead = true;
   readonly headroom = 1_024;
+  private last?: { queue: string; tube: string };
 
   constructor(private readonly prefix: string) {}
 
   tubeOf({ queue }: Pick<JobBase, 'queue'>): string {
-    return tubeName(this.prefix + queue, `the queue ${JSON.stringify(queue)}`);
+    if (this.last?.queue !== queue) {
+      this.last = { queue, tube: tubeName(this.prefix + queue, `the queue ${JSON.stringify(queue)}`) };
+    }
+    return this.last.tube;
   }
 
   tubesOf(queue: string): string[] {
@@ -85,10 +92,17 @@ export class EnvelopeFormat implements Format {
     return job.id;
   }
 
+  surelyFits({ id, name, payload, meta = '', batch = '', begun }: NewJob, maxBytes: number): boolean {
+    // No character takes more than six bytes, even escaped.
+    return (
+      !begun && 6 * (id.length + name.length + payload.length + meta.length + batch.length) + FRAME_BYTES <= maxBytes
+    );
+  }
+
   write(entry: Entry, maxBytes: number): string {
     let body = serialize(entry);
-    if (entry.history === undefined || Buffer.byteLength(body) <= maxBytes) return body;
-    for (const shorter of abridged(entry)) if (Buffer.byteLength((body = serialize(shorter))) <= maxBytes) break;
+    if (entry.history === undefined || fitsIn(body, maxBytes)) return body;
+    for (const shorter of abridged(entry)) if (fitsIn((body = serialize(shorter)), maxBytes)) break;
     return body;
   }
 
@@ -124,7 +138,7 @@ export class EnvelopeFormat implements Format {
   }
 
   private open(body: Buffer, queue: string): Partial<Entry> {
-    const envelope = parseJson(body) as Envelope | null | undefined;
+    const envelope = parseBody(body) as Envelope | null | undefined;
     if (envelope === undefined) return { flaw: 'its body is not JSON' };
     if (!isCount(envelope?.retriable)) return { flaw: 'its body is JSON from another producer, with no envelope' };
     if (envelope.retriable > VERSION) return { flaw: 'its body is in a newer format', newer: true };

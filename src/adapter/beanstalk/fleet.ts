@@ -1,6 +1,5 @@
 import { StoreUnavailableError } from '../../job/errors.js';
 import type { Address } from './connection.js';
-import { isTubeName, parseList, parseStats, type Stats } from './protocol.js';
 import { Server, type ServerSettings } from './server.js';
 
 // Long enough to connect to a server that has just come back, and short enough to leave the call its own time.
@@ -20,7 +19,7 @@ export async function whereAvailable<Item, Result>(
 
 /** Independent servers that share the work: a job lives on one of them, and a worker serves them all. */
 export class Fleet {
-  private readonly servers: Server[];
+  readonly servers: readonly Server[];
 
   constructor(addresses: readonly Address[], settings: ServerSettings) {
     this.servers = addresses.map((address) => new Server(address, settings));
@@ -51,23 +50,9 @@ export class Fleet {
   /** The same, starting from any of them, to spread the load. */
   async shuffled(): Promise<Server[]> {
     const up = await this.up();
+    if (up.length === 1) return up;
     const first = Math.floor(Math.random() * up.length);
     return [...up.slice(first), ...up.slice(0, first)];
-  }
-
-  /** The statistics of each wanted tube, on each server that answers. */
-  async census(wanted: (tube: string) => unknown): Promise<{ server: Server; stats: Stats }[]> {
-    const rows = await whereAvailable(await this.up(), async (server) => {
-      const connection = server.shared();
-      const [list] = await connection.send(['list-tubes']);
-      const tubes = parseList(list).filter((tube) => isTubeName(tube) && wanted(tube));
-      const replies = await connection.send(tubes.map((tube) => `stats-tube ${tube}`));
-      return replies
-        .map(parseStats)
-        .filter((stats) => stats !== undefined)
-        .map((stats) => ({ server, stats }));
-    });
-    return rows.flat();
   }
 
   private outage(): StoreUnavailableError {

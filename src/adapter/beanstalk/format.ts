@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
-import type { JobBase } from '../contract/inserting.js';
+import type { JobBase, NewJob } from '../contract/inserting.js';
 import type { Outcome, StartedJob } from '../contract/working.js';
+import { parseJson } from '../parse-json.js';
 import type { Stats } from './protocol.js';
 
 /** A job as a body and its statistics describe it. */
@@ -42,6 +43,8 @@ export interface Format {
   placeOf(tube: string): Place | undefined;
   /** The id of a job that has just been put. */
   idOf(job: JobBase, brokerId: string, server: string): string;
+  /** Whether a new job is sure to be written within `maxBytes`, where that can be told without writing it. */
+  surelyFits(job: NewJob, maxBytes: number): boolean;
   /** Gives up detail of past errors to stay within `maxBytes`, which it may still exceed. */
   write(entry: Entry, maxBytes: number): string;
   /** The job, if the body alone describes it. */
@@ -74,11 +77,7 @@ export function entryOf(body: Buffer, stats: Stats, server: string, place: Place
   };
 }
 
-/** `undefined`, which JSON cannot spell, means that the bytes are not JSON. */
-export function parseJson(body: Buffer): unknown {
-  try {
-    return isUtf8(body) ? JSON.parse(body.toString()) : undefined;
-  } catch {
-    return undefined;
-  }
+/** `undefined` for bytes that are not JSON in UTF-8. */
+export function parseBody(body: Buffer): unknown {
+  return isUtf8(body) ? parseJson(body.toString()) : undefined;
 }

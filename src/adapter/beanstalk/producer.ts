@@ -4,9 +4,12 @@ import type { InsertResult, NewJob } from '../contract/inserting.js';
 import { partlyStored } from '../partly-stored.js';
 import type { Connection } from './connection.js';
 import type { Entry, Format } from './format.js';
-import { put } from './protocol.js';
+import { fitsIn, put } from './protocol.js';
 import type { Reply } from './reply-parser.js';
 import type { Server } from './server.js';
+
+// The server starts on this many jobs while the next are written, four times as many each time.
+const FIRST_WRITE = 16;
 
 /** A command that stores one job. */
 export interface Put {
@@ -37,7 +40,7 @@ export function freshPut(format: Format, job: NewJob, ttr: number, maxBodyBytes:
   };
   const maxBytes = maxBodyBytes - format.headroom;
   const body = format.write(entry, maxBytes);
-  if (body.length * 3 > maxBytes && Buffer.byteLength(body) > maxBytes) {
+  if (!fitsIn(body, maxBytes)) {
     throw new PayloadError(
       `The job ${name} is too large for beanstalkd: it has ${Buffer.byteLength(body)} bytes, and ${maxBytes} fit. ` +
         'Store the data elsewhere and pass its id, or start beanstalkd with a larger -z.',
@@ -72,28 +75,38 @@ export async function insert(
   ttr: number,
 ): Promise<InsertResult[]> {
   const maxBodyBytes = Math.min(...servers.map((server) => server.shared().maxBodyBytes));
-  const puts = jobs.map((job) => freshPut(format, job, ttr, maxBodyBytes));
-  const ids = Array.from<string | undefined>({ length: jobs.length });
+  const prepare = (job: NewJob): Put => freshPut(format, job, ttr, maxBodyBytes);
+  // Any refusal must come before the first put. Jobs that are sure to pass are written while the server is at work.
+  const puts = jobs.map((job) => {
+    format.tubeOf(job);
+    return format.surelyFits(job, maxBodyBytes - format.headroom) ? undefined : prepare(job);
+  });
+  const ids = jobs.map((): string | undefined => undefined);
   let refusal = '';
 
   async function offer(server: Server, indexes: number[]): Promise<number[]> {
     const { label } = server.address;
     const replies: Reply[] = [];
     try {
-      const batch = indexes.map((index) => puts[index]);
-      await sendPuts(server.shared(), batch, replies);
+      const connection = server.shared();
+      const sent: Promise<unknown>[] = [];
+      for (let start = 0, size = FIRST_WRITE; start < indexes.length; start += size, size *= 4) {
+        const batch = indexes.slice(start, start + size).map((index) => puts[index] ?? prepare(jobs[index]));
+        sent.push(sendPuts(connection, batch, replies));
+      }
+      await Promise.all(sent);
     } finally {
-      for (const [at, reply] of replies.entries()) {
+      replies.forEach((reply, at) => {
         if (wasPut(reply)) ids[indexes[at]] = format.idOf(jobs[indexes[at]], reply.value, label);
         else refusal = `beanstalkd at ${label} answered ${reply.status}.`;
-      }
+      });
     }
     return indexes.filter((index) => ids[index] === undefined);
   }
 
   try {
     for (let start = 0; start < jobs.length; start += MAX_BATCH) {
-      let left = Array.from({ length: Math.min(MAX_BATCH, jobs.length - start) }, (_, offset) => start + offset);
+      let left = puts.slice(start, start + MAX_BATCH).map((_, offset) => start + offset);
       for (const server of servers) if (left.length > 0 && server.isUp) left = await offer(server, left);
       if (left.length > 0) throw new StoreUnavailableError(refusal || servers[0].error?.message);
     }

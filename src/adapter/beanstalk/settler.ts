@@ -3,10 +3,10 @@ import type { Holds } from '../holds.js';
 import type { AdapterContext } from '../job-adapter.js';
 import type { Connection } from './connection.js';
 import { whereAvailable } from './fleet.js';
-import type { Format, Move } from './format.js';
-import { sendPuts, wasPut } from './producer.js';
-import { put, seconds } from './protocol.js';
-import { touch, type Reservation } from './reservation.js';
+import type { Entry, Format, Move } from './format.js';
+import { sendPuts, wasPut, type Put } from './producer.js';
+import { fitsIn, put, seconds } from './protocol.js';
+import { lapsed, type Reservation } from './reservation.js';
 
 const APPLIED = new Set(['DELETED', 'RELEASED', 'BURIED']);
 
@@ -14,6 +14,15 @@ interface Settlement {
   index: number;
   outcome: Exclude<Outcome, { type: 'checkpoint' }>;
   hold: Reservation;
+}
+
+type Succession = Settlement & Put & Exclude<Move, { commands: string[] }> & { fits: boolean };
+
+/** The commands of one settlement. The reply to that at `verdict` says whether it was applied. */
+interface Script {
+  index: number;
+  commands: string[];
+  verdict: number;
 }
 
 /** Turns outcomes into commands on the connections that reserved their jobs. */
@@ -36,54 +45,55 @@ export class Settler {
       if (!byConnection.has(hold.connection)) byConnection.set(hold.connection, []);
       byConnection.get(hold.connection)!.push({ index, outcome, hold });
     });
-    await whereAvailable([...byConnection], async ([connection, settlements]) =>
-      this.store(connection, await stillOurs(settlements), applied),
+    await whereAvailable([...byConnection], ([connection, settlements]) =>
+      connection.during(() => this.store(connection, settlements, applied)),
     );
     return [...applied.keys()].filter((index) => !applied[index]);
   }
 
+  /** While the leases are fresh it sends before it first waits, so that a claim which follows meets the outcomes. */
   private async store(connection: Connection, settlements: Settlement[], applied: Uint8Array): Promise<void> {
-    const moves = settlements.map(({ outcome, hold }): Move => {
-      if (outcome.type === 'completed') return { commands: [`delete ${hold.brokerId}`] };
-      return this.format.move(outcome, hold.entry, hold.brokerId);
-    });
+    // `delete` and `kick-job` also work on a job that has timed out.
+    const testing = lapsed(settlements.map(({ hold }) => hold));
+    const lost = testing && (await testing);
+    const scripts: Script[] = [];
+    const successions: Succession[] = [];
+    for (const settlement of settlements) {
+      const { index, outcome, hold } = settlement;
+      if (lost?.has(hold)) continue;
+      const move: Move =
+        outcome.type === 'completed'
+          ? { commands: [`delete ${hold.brokerId}`] }
+          : this.format.move(outcome, hold.entry, hold.brokerId);
+      if ('commands' in move) scripts.push({ index, commands: move.commands, verdict: 0 });
+      else successions.push({ ...settlement, ...move, ...this.putOf(move.successor, move.delayMs, connection) });
+    }
+    await Promise.all([run(connection, scripts, applied), this.replace(connection, successions, applied)]);
+  }
 
-    // A job is deleted only once the server has said that its successor is stored.
-    const puts = moves.flatMap((move) => {
-      if ('commands' in move) return [];
-      const { successor, delayMs } = move;
-      const body = this.format.write(successor, connection.maxBodyBytes);
-      const command = put(successor.priority, delayMs, successor.ttr, body);
-      return [
-        {
-          tube: this.format.tubeOf(successor),
-          command,
-          move,
-          fits: Buffer.byteLength(body) <= connection.maxBodyBytes,
-        },
-      ];
-    });
-    const fitting = puts.filter(({ fits }) => fits);
-    const answers = await sendPuts(connection, fitting);
-    const answerTo = new Map(fitting.map(({ move }, at) => [move, answers[at]]));
+  private putOf(successor: Entry, delayMs: number, { maxBodyBytes }: Connection): Put & { fits: boolean } {
+    const body = this.format.write(successor, maxBodyBytes);
+    const command = put(successor.priority, delayMs, successor.ttr, body);
+    return { tube: this.format.tubeOf(successor), command, fits: fitsIn(body, maxBodyBytes) };
+  }
 
-    const commands: string[] = [];
-    const verdicts = moves.map((move, at) => {
-      const first = commands.length;
-      if ('commands' in move) {
-        commands.push(...move.commands);
-        return first;
-      }
-      const answer = answerTo.get(move);
-      if (answer && wasPut(answer)) {
-        commands.push(...(move.afterPut?.(answer.value) ?? []), `delete ${settlements[at].hold.brokerId}`);
-      } else {
-        commands.push(this.keep(settlements[at], answer?.status ?? 'JOB_TOO_BIG'));
-      }
-      return commands.length - 1;
+  /** A job is deleted only once the server has said that its successor is stored. */
+  private async replace(connection: Connection, successions: Succession[], applied: Uint8Array): Promise<void> {
+    const answers = await sendPuts(
+      connection,
+      successions.filter(({ fits }) => fits),
+    );
+    let next = 0;
+    const scripts = successions.map((succession): Script => {
+      const { index, hold, fits, afterPut } = succession;
+      const answer = fits ? answers[next++] : undefined;
+      const commands =
+        answer && wasPut(answer)
+          ? [...(afterPut?.(answer.value) ?? []), `delete ${hold.brokerId}`]
+          : [this.keep(succession, answer?.status ?? 'JOB_TOO_BIG')];
+      return { index, commands, verdict: commands.length - 1 };
     });
-    const replies = await connection.send(commands);
-    verdicts.forEach((verdict, at) => (applied[settlements[at].index] = Number(APPLIED.has(replies[verdict].status))));
+    await run(connection, scripts, applied);
   }
 
   /** The command that keeps a job whose successor the server would not take. */
@@ -100,12 +110,11 @@ export class Settler {
   }
 }
 
-/** `delete` and `kick-job` also work on a job that has timed out, so a lease that may have is tested first. */
-async function stillOurs(settlements: Settlement[]): Promise<Settlement[]> {
-  const now = performance.now();
-  const doubtful = settlements.filter(({ hold }) => now - hold.leasedAt > hold.leaseMs / 2);
-  if (doubtful.length === 0) return settlements;
-  const kept = await Promise.all(doubtful.map(({ hold }) => touch(hold)));
-  const lost = new Set(doubtful.filter((_, at) => !kept[at]));
-  return settlements.filter((settlement) => !lost.has(settlement));
+async function run(connection: Connection, scripts: Script[], applied: Uint8Array): Promise<void> {
+  const replies = await connection.send(scripts.flatMap(({ commands }) => commands));
+  let first = 0;
+  for (const { index, commands, verdict } of scripts) {
+    applied[index] = Number(APPLIED.has(replies[first + verdict].status));
+    first += commands.length;
+  }
 }
