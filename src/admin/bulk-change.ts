@@ -1,5 +1,5 @@
 import type { Change, JobAdapter, StoredJob } from '../adapter/index.js';
-import { boolean, callback, satisfying } from '../policy/validation.js';
+import { boolean, callback, signal as abortSignal } from '../policy/validation.js';
 import type { Scope } from './job-filter.js';
 import { countOf, pagesOf } from './reading.js';
 
@@ -24,10 +24,7 @@ export interface BulkOptions {
 
 export const BULK_OPTIONS = {
   dryRun: boolean,
-  signal: satisfying<AbortSignal>(
-    'an AbortSignal',
-    (value) => typeof (value as AbortSignal | null)?.throwIfAborted === 'function',
-  ),
+  signal: abortSignal,
   onProgress: callback<(progress: BulkProgress) => void>(),
 };
 

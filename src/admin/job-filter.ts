@@ -1,7 +1,7 @@
 import type { Type } from '@nestjs/common';
 import type { Selection } from '../adapter/index.js';
 import type { JobRegistry } from '../execution/job.registry.js';
-import { label, toKey } from '../job/labels.js';
+import { label, printable, toKey } from '../job/labels.js';
 import { JOB_STATES, type JobState } from '../job/record.js';
 import { ConfigurationError } from '../policy/errors.js';
 import { boolean, listOf, oneOf, options, satisfying, type Check } from '../policy/validation.js';
@@ -73,7 +73,7 @@ const group = satisfying<string>(
 
 const errorText = satisfying<string>(
   'one line of text, of at most 1,000 characters',
-  (value) => typeof value === 'string' && value.length <= 1_000 && !/[\p{Cc}\p{Cs}]/u.test(value),
+  (value) => typeof value === 'string' && value.length <= 1_000 && printable(value) === value,
 );
 
 /** Checks a filter. Ages in it count back from `now`. */

@@ -7,12 +7,12 @@ import { Settings } from '../execution/settings.js';
 import { label } from '../job/labels.js';
 import { JOB_STATES, type JobRecord } from '../job/record.js';
 import { ConfigurationError } from '../policy/errors.js';
-import { duration, integer, options, satisfying, type Check, type Duration } from '../policy/validation.js';
+import { duration, integer, options, rate, satisfying, type Check, type Duration } from '../policy/validation.js';
 import { BULK_OPTIONS, changeAll, type BulkOptions, type Plan } from './bulk-change.js';
 import { failuresOf, type FailureGroup } from './failures.js';
 import { toScope, type FilterUse, type JobFilter, type Scope } from './job-filter.js';
 import { countOf, findPage } from './reading.js';
-import { rateOption, Replay, replayOptions, type ReplayOptions, type ReplayResult } from './replay.js';
+import { Replay, replayOptions, type ReplayOptions, type ReplayResult } from './replay.js';
 import { statsOf, type JobStats } from './stats.js';
 
 /** Options of `JobAdmin.find`. */
@@ -48,7 +48,7 @@ const findOptions = options({
   cursor: satisfying<string>('the cursor of an earlier page', (value) => typeof value === 'string'),
 });
 const failuresOptions = options({ limit: integer(1) });
-const queueLimits = options({ concurrency: orNull(integer(1)), rate: orNull(rateOption) });
+const queueLimits = options({ concurrency: orNull(integer(1)), rate: orNull(rate) });
 const bulkOptions = options(BULK_OPTIONS);
 
 /** Finds, counts and changes stored jobs, and pauses and limits queues. */
@@ -165,8 +165,7 @@ export class JobAdmin {
 
   /** Limits a queue across all workers, until the limit is lifted. */
   async limit(queue: string, limits: QueueLimits): Promise<void> {
-    const { rate, ...others } = queueLimits(limits, 'admin.limit(limits)');
-    const settings = { ...others, ...(rate !== undefined && { rate: rate && { max: rate.max, perMs: rate.per } }) };
+    const settings = queueLimits(limits, 'admin.limit(limits)');
     if (Object.keys(settings).length === 0) {
       throw new ConfigurationError('admin.limit(limits) needs "concurrency" or "rate". Set one to null to lift it.');
     }

@@ -1,3 +1,4 @@
+import { types } from 'node:util';
 import { duration, refuse } from '../policy/validation.js';
 
 /**
@@ -31,8 +32,7 @@ export function toSpan(value: unknown, path: string, now: number): Span {
 }
 
 function readValue(value: unknown): Span | undefined {
-  const isDate = Object.prototype.toString.call(value) === '[object Date]';
-  return isDate || typeof value === 'number' ? instant(new Date(value as number).getTime()) : undefined;
+  return types.isDate(value) || typeof value === 'number' ? instant(new Date(value).getTime()) : undefined;
 }
 
 function readText(typed: string, path: string, now: number): Span | undefined {

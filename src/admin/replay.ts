@@ -3,18 +3,11 @@ import { toRecord } from '../adapter/to-record.js';
 import type { JobRegistry } from '../execution/job.registry.js';
 import { storedPayload } from '../execution/stored-payload.js';
 import { encode } from '../job/codec.js';
+import { summarize } from '../job/error-summary.js';
 import { PayloadError } from '../job/errors.js';
 import { label } from '../job/labels.js';
 import type { JobRecord } from '../job/record.js';
-import {
-  boolean,
-  callback,
-  integer,
-  MAX_DURATION_MS,
-  options,
-  positiveDuration,
-  type Duration,
-} from '../policy/validation.js';
+import { boolean, callback, MAX_DURATION_MS, options, rate, type Duration } from '../policy/validation.js';
 import { BULK_OPTIONS, type BulkOptions, type Plan } from './bulk-change.js';
 
 /** Options of `JobAdmin.replay`. */
@@ -37,13 +30,11 @@ export interface ReplayResult {
   uniqueTaken?: number;
 }
 
-export const rateOption = options({ max: integer(1), per: positiveDuration }, ['max', 'per']);
-
 export const replayOptions = options({
   ...BULK_OPTIONS,
   payload: callback<NonNullable<ReplayOptions['payload']>>(),
   queue: label,
-  rate: rateOption,
+  rate,
   keepSteps: boolean,
 });
 
@@ -65,8 +56,8 @@ export class Replay implements Plan {
   }
 
   async change(job: StoredJob): Promise<Change> {
-    const { rate, queue, keepSteps = false } = this.options;
-    const delayMs = rate ? Math.min(Math.floor((this.planned++ * rate.per) / rate.max), MAX_DURATION_MS) : 0;
+    const { rate: pace, queue, keepSteps = false } = this.options;
+    const delayMs = pace ? Math.min(Math.floor((this.planned++ * pace.perMs) / pace.max), MAX_DURATION_MS) : 0;
     const payload = this.options.payload && (await this.mend(job, this.options.payload));
     return { id: job.id, type: 'replay', from: job.state, delayMs, keepSteps, queue, payload };
   }
@@ -90,7 +81,7 @@ export class Replay implements Plan {
       if (!definition) return encode(mended, 'payload', this.maxPayloadBytes);
       return (await storedPayload(definition, mended, this.maxPayloadBytes)).text;
     } catch (cause) {
-      const reason = cause instanceof Error ? cause.message : String(cause);
+      const reason = summarize(cause).message;
       throw new PayloadError(`The replay stopped at job ${job.id}, whose payload was not mended: ${reason}`, { cause });
     }
   }

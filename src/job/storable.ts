@@ -2,7 +2,7 @@ import { types } from 'node:util';
 import { PayloadError } from './errors.js';
 
 /** How deep a stored value may nest. */
-export const MAX_DEPTH = 100;
+const MAX_DEPTH = 100;
 
 const tagOf = (value: object): string => Object.prototype.toString.call(value).slice(8, -1);
 

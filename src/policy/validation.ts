@@ -75,6 +75,14 @@ export const positiveDuration: Check<number> = (value, path) =>
 /** `false` means no time limit, and gives `Infinity`. */
 export const timeout: Check<number> = (value, path) => (value === false ? Infinity : positiveDuration(value, path));
 
+const rateOptions = options({ max: integer(1), per: positiveDuration }, ['max', 'per']);
+
+/** At most `max` in any window of `per`. */
+export const rate: Check<{ max: number; perMs: number }> = (value, path) => {
+  const { max, per } = rateOptions(value, path);
+  return { max, perMs: per };
+};
+
 export function listOf<T>(item: Check<T>): Check<T[]> {
   return (value, path) =>
     Array.isArray(value)
