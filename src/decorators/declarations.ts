@@ -1,4 +1,5 @@
 import 'reflect-metadata';
+import { ConfigurationError } from '../policy/errors.js';
 
 /** The decorators that go on a method of a job. */
 export type HookKind = 'BeforeException' | 'AroundException' | 'AfterException' | 'OnDead' | 'OnSuccess';
@@ -21,6 +22,9 @@ export type PolicyDecorator = ClassDecorator & MethodDecorator;
 const DECLARATIONS = Symbol.for('nestjs-retriable:declarations');
 const HOOKS = Symbol.for('nestjs-retriable:hooks');
 
+/** The decorators that make a class a job, and mean nothing on a method. */
+export const CLASS_DECORATORS: readonly Declaration['decorator'][] = ['Job', 'JobLimit', 'Recurring'];
+
 function own<T>(key: symbol, target: object): T[] {
   return (Reflect.getOwnMetadata(key, target) as T[] | undefined) ?? [];
 }
@@ -38,6 +42,10 @@ export function declarationsOn(target: object): Declaration[] {
 
 export function declare(decorator: Declaration['decorator'], ...args: unknown[]): PolicyDecorator {
   return (target: object, key?: string | symbol, descriptor?: PropertyDescriptor): void => {
+    if (key !== undefined && CLASS_DECORATORS.includes(decorator)) {
+      const { name } = typeof target === 'function' ? target : target.constructor;
+      throw new ConfigurationError(`@${decorator} goes on the class ${name}, not on its method ${String(key)}.`);
+    }
     // Nest too keeps a method's metadata on its function, and decorators that wrap a method copy it over.
     const holder = key === undefined ? target : ((descriptor?.value ?? Reflect.get(target, key)) as object);
     // Decorators are applied from the bottom up.
@@ -46,7 +54,11 @@ export function declare(decorator: Declaration['decorator'], ...args: unknown[])
 }
 
 export function declareHook(kind: HookKind): MethodDecorator {
-  return ({ constructor: type }, method): void => {
+  return (target, method): void => {
+    if (typeof target === 'function') {
+      throw new ConfigurationError(`@${kind} goes on an instance method of ${target.name}.`);
+    }
+    const type = target.constructor;
     const hooks = own<Hook>(HOOKS, type);
     const below = hooks.findIndex((hook) => hook.method === method);
     Reflect.defineMetadata(HOOKS, hooks.toSpliced(below < 0 ? hooks.length : below, 0, { kind, method }), type);

@@ -53,8 +53,8 @@ export interface RecurringOptions {
 
 /** Makes a class with a `perform` method a job. It implies `@Injectable()`. */
 export function Job(options: JobOptions = {}): ClassDecorator {
-  return (target): void => {
-    declare('Job', options)(target);
+  return (target, ...rest): void => {
+    declare('Job', options)(target, ...rest);
     const inherited = Reflect.getMetadata(SCOPE_OPTIONS_METADATA, target) as ScopeOptions | undefined;
     Injectable(options?.scope === undefined ? inherited : { ...inherited, scope: options.scope })(target);
   };

@@ -5,7 +5,7 @@ import { label } from '../job/labels.js';
 import { nextTick } from '../job/schedule.js';
 import { ConfigurationError } from '../policy/errors.js';
 import * as check from '../policy/validation.js';
-import { declarationsOn, hooksOf, lineageOf, type Declaration, type Hook } from './declarations.js';
+import { CLASS_DECORATORS, declarationsOn, hooksOf, lineageOf, type Declaration, type Hook } from './declarations.js';
 import { readPolicy, type JobPolicy } from './read-policy.js';
 
 /** Any class, whatever its constructor takes. */
@@ -56,7 +56,7 @@ const jobOptions = check.options({
 const limitOptions = check.options({
   key: check.callback<KeyOf>(),
   concurrency: check.integer(1),
-  rate: check.options({ max: check.integer(1), per: check.positiveDuration }, ['max', 'per']),
+  rate: check.rate,
   breaker: check.options(
     { failures: check.integer(1), cooldown: check.positiveDuration, maxCooldown: check.positiveDuration },
     ['failures', 'cooldown'],
@@ -79,7 +79,7 @@ function readLimit({ args }: Declaration, path: string): JobSpec['limit'] {
   }
   const gate = {
     concurrency,
-    rate: rate && { max: rate.max, perMs: rate.per },
+    rate,
     breaker: breaker && { failures: breaker.failures, cooldownsMs: cooldowns(breaker.cooldown, breaker.maxCooldown) },
   };
   return { key, gate };
@@ -101,18 +101,21 @@ function uses(layers: readonly object[], decorator: Declaration['decorator']): D
   return layers.flatMap(declarationsOn).filter((declaration) => declaration.decorator === decorator);
 }
 
-function performOf(type: AnyClass): object[] {
-  const perform = (type.prototype as { perform?: unknown } | undefined)?.perform;
-  return typeof perform === 'function' ? [perform] : [];
+/** Where a job's policy is written, the least specific first: each class, and then its own `perform`. */
+function policyLayers(type: object): object[] {
+  return lineageOf(type).flatMap((layer) => {
+    const perform: unknown = Object.getOwnPropertyDescriptor(Object((layer as AnyClass).prototype), 'perform')?.value;
+    return typeof perform === 'function' ? [layer, perform] : [layer];
+  });
 }
 
 /** A class with only policy decorators or hooks is a job if it has `perform`. Otherwise they are for the interceptor. */
 export function isJobClass(value: unknown): value is AnyClass {
   if (typeof value !== 'function') return false;
   const lineage = lineageOf(value);
-  if ((['Job', 'JobLimit', 'Recurring'] as const).some((decorator) => uses(lineage, decorator).length > 0)) return true;
-  const perform = performOf(value as AnyClass);
-  return perform.length > 0 && [...lineage, ...perform].flatMap(declarationsOn).length + hooksOf(value).length > 0;
+  if (CLASS_DECORATORS.some((decorator) => uses(lineage, decorator).length > 0)) return true;
+  if (typeof (value.prototype as { perform?: unknown } | undefined)?.perform !== 'function') return false;
+  return policyLayers(value).flatMap(declarationsOn).length + hooksOf(value).length > 0;
 }
 
 export function readJob(type: AnyClass, defaults: JobDefaults): JobSpec {
@@ -142,7 +145,7 @@ export function readJob(type: AnyClass, defaults: JobDefaults): JobSpec {
     schema: merged.schema,
     pick: merged.pick,
     unique: merged.unique,
-    policy: readPolicy(defaults.policy, [...lineage, ...performOf(type)], owner),
+    policy: readPolicy(defaults.policy, policyLayers(type), owner),
     limit: limit && readLimit(limit, `${owner}: @JobLimit`),
     schedules: uses([type], 'Recurring').map((use) => readSchedule(use, `${owner}: @Recurring`)),
     hooks: hooksOf(type),
