@@ -112,9 +112,13 @@ function storeFailure(run: Run, failure: JobFailure, verdict: Verdict, durationM
   });
 }
 
-/** `@OnDead` comes before the write, so the store is first asked whether the job is still this run's. */
+/**
+ * `@OnDead` comes before the write, so the store is first asked whether the job is still this run's. Without `steps`
+ * an adapter need not take a checkpoint, and only its heartbeats tell.
+ */
 async function mourn(run: Run, failure: JobFailure): Promise<void> {
-  if (!(await run.checkpoint({}))) return run.revoke('The job was cancelled, or given to another worker');
+  if (run.services.store.can('steps') && !(await run.checkpoint({}))) run.loseClaim();
+  if (run.settled) return;
   await runHooks(run.hookSite, 'OnDead', decided(failure, failure.decision));
 }
 

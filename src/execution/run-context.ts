@@ -100,7 +100,7 @@ export class RunContext implements JobContext {
   async #storeStep(name: string, result: unknown): Promise<string> {
     const encoded = encode(result, `The result of the step "${name}"`, this.#run.services.settings.maxPayloadBytes);
     if (await this.#run.checkpoint({ steps: stepEntry(name, encoded) })) return encoded;
-    this.#run.revoke('The job was cancelled, or given to another worker');
+    this.#run.loseClaim();
     throw this.#run.interruption ?? new JobAbortedError('The run has ended');
   }
 }

@@ -122,6 +122,11 @@ export class Run {
     this.interrupt(new JobAbortedError(why));
   }
 
+  /** The store no longer counts the job as this run's. */
+  loseClaim(): void {
+    this.revoke('The job was cancelled, or given to another worker');
+  }
+
   /** Stops waiting for a handler that has been interrupted. */
   abandon(): void {
     this.end?.(true, this.interruption);

@@ -146,6 +146,17 @@ export const settleChecks: Check[] = [
     if (rig.can('lookup')) has(await rig.job('a'), { state: 'completed', attempts: 2 });
   }),
 
+  check('an empty checkpoint changes nothing, and tells whether the claim holds', ['steps', 'lookup'], async (rig) => {
+    await rig.insert(['a']);
+    const worker = await rig.worker();
+    const [job] = await worker.take(1);
+    await worker.settle(checkpoint(job, { steps: '1,', progress: '1' }));
+    await worker.settle(checkpoint(job, {}));
+    has(await rig.job('a'), { state: 'running', steps: '1,', progress: '1' });
+    await worker.settle(released(job));
+    same((await worker.exchange([checkpoint(job, {})])).rejected, [0]);
+  }),
+
   check('a checkpoint is fenced too', ['steps', 'lookup'], async (rig) => {
     await rig.insert(['a']);
     const worker = await rig.worker();
