@@ -26,6 +26,8 @@ interface Plan {
 }
 
 const plans = new WeakMap<object, Map<object, Plan>>();
+/** The calls that are being retried. Nest gives all interceptors of one call the same context. */
+const underWay = new WeakSet<ExecutionContext>();
 
 function planOf(type: { name: string }, method: { name: string }): Plan {
   const ofType = plans.get(type) ?? new Map<object, Plan>();
@@ -58,6 +60,8 @@ export function retryHandler(
   moduleRef: ModuleRef | undefined,
   hookTimeoutMs: number,
 ): Observable<unknown> {
+  // A second loop inside the first would multiply the retries.
+  if (underWay.has(context)) return next.handle();
   const { name, policy, hooks } = planOf(context.getClass(), context.getHandler());
   const response = responseOf(context);
 
@@ -112,10 +116,13 @@ export function retryHandler(
     const gone = (): void => caller.abort();
     if (response?.destroyed) gone();
     response?.once?.('close', gone);
-    serve(subscriber, caller.signal).then(
-      () => subscriber.complete(),
-      (error: unknown) => subscriber.error(error),
-    );
+    underWay.add(context);
+    serve(subscriber, caller.signal)
+      .finally(() => underWay.delete(context))
+      .then(
+        () => subscriber.complete(),
+        (error: unknown) => subscriber.error(error),
+      );
     return () => {
       response?.off?.('close', gone);
       gone();

@@ -1,9 +1,19 @@
 import { expect, it } from '@jest/globals';
-import { Injectable, UseInterceptors } from '@nestjs/common';
+import { Injectable, UseInterceptors, type CallHandler, type INestApplicationContext, type Type } from '@nestjs/common';
 import { ExternalContextCreator } from '@nestjs/core';
 import { AfterException, Backoff, Job, JobFailure, MaxRetry, RetryInterceptor } from 'nestjs-retriable';
+import { catchError } from 'rxjs';
 import { boot } from '../support/app.js';
 import { bootVirtual, outcomes } from '../testing/support.js';
+
+/** The `consume` method, as Nest builds a handler of messages. */
+function handlerOf(app: INestApplicationContext, type: Type) {
+  const instance = app.get(type);
+  const none = undefined;
+  return app
+    .get(ExternalContextCreator)
+    .create(instance, instance.consume, 'consume', none, none, none, none, none, 'rpc');
+}
 
 it('retries a handler that is not HTTP, as Nest builds it for messages and resolvers', async () => {
   const payloads: unknown[] = [];
@@ -21,12 +31,7 @@ it('retries a handler that is not HTTP, as Nest builds it for messages and resol
     }
   }
   const { app } = await boot([Consumer]);
-  const instance = app.get(Consumer);
-  const method = Reflect.get(instance, 'consume') as (...args: unknown[]) => unknown;
-  const none = undefined;
-  const handler = app
-    .get(ExternalContextCreator)
-    .create(instance as never, method, 'consume', none, none, none, none, none, 'rpc');
+  const handler = handlerOf(app, Consumer);
   expect([await handler('mail'), payloads]).toEqual(['got mail', ['mail', 'mail']]);
 });
 
@@ -43,4 +48,38 @@ it('changes nothing when it is put on a job', async () => {
   const { jobs, tester } = await bootVirtual([Send]);
   await jobs.enqueue(Send);
   expect([outcomes(await tester.drain()), runs]).toEqual([['retry', 'dead'], 2]);
+});
+
+it('retries once over when it stands twice on a handler, and afresh when an outer interceptor calls again', async () => {
+  let calls = 0;
+  const twice = { intercept: (_: unknown, next: CallHandler) => next.handle().pipe(catchError(() => next.handle())) };
+  @Injectable()
+  @UseInterceptors(twice, RetryInterceptor)
+  class Consumer {
+    @UseInterceptors(RetryInterceptor)
+    @MaxRetry(2)
+    @Backoff({ delay: 0 })
+    consume() {
+      throw new Error(`down ${++calls}`);
+    }
+  }
+  const { app } = await boot([Consumer]);
+  await expect(handlerOf(app, Consumer)()).rejects.toThrow(/^down 6$/);
+});
+
+it("waits for a handler's hook for the module's hookTimeout", async () => {
+  @Injectable()
+  @UseInterceptors(RetryInterceptor)
+  @MaxRetry(0)
+  class Consumer {
+    consume() {
+      throw new Error('down');
+    }
+    @AfterException() hang() {
+      return new Promise(() => {});
+    }
+  }
+  const { app, logs } = await boot([Consumer], { hookTimeout: 20 });
+  await expect(handlerOf(app, Consumer)()).rejects.toThrow('down');
+  expect(logs.join()).toContain('outlasted the hookTimeout of 20 ms');
 });
