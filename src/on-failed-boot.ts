@@ -1,20 +1,24 @@
 import { NestApplicationContext, type ModulesContainer, type NestContainer } from '@nestjs/core';
 
-type Phase = (this: { container: NestContainer }) => Promise<void>;
+type Phase = (this: { container: NestContainer }, ...args: unknown[]) => Promise<void>;
 
 const cleanups = new WeakMap<ModulesContainer, () => Promise<void>>();
 let watching = false;
+
+async function cleanUp(container: NestContainer): Promise<void> {
+  await cleanups.get(container.getModules())?.();
+}
 
 function watchPhases(): void {
   const prototype = NestApplicationContext.prototype as unknown as Record<string, Phase>;
   for (const name of ['callInitHook', 'callBootstrapHook']) {
     const phase = prototype[name];
-    prototype[name] = async function () {
+    prototype[name] = async function (...args) {
       try {
-        await phase.call(this);
+        return await phase.apply(this, args);
       } catch (error) {
         // The error that failed the boot is the one to report.
-        await Promise.allSettled([cleanups.get(this.container.getModules())?.()]);
+        await cleanUp(this.container).catch(() => undefined);
         throw error;
       }
     };
