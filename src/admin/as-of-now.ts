@@ -7,7 +7,9 @@ export async function asOfNow(admin: JobAdmin, filter: JobFilter = {}): Promise<
   if (filter.ids) return filter;
   const stats = await admin.stats();
   const now = +stats.now;
-  const [from, to] = (['from', 'to'] as const).map((end) => (filter[end] ? toSpan(filter[end], end, now) : undefined));
+  const [from, to] = (['from', 'to'] as const).map((end) =>
+    (filter[end] ?? '') === '' ? undefined : toSpan(filter[end], end, now),
+  );
   // A broker that cannot search has no windows, and one that begins later holds no job yet.
   if (!stats.capabilities.includes('search') || (from && from.first > now)) return filter;
   return { ...filter, to: Math.min(to?.last ?? now, now) };

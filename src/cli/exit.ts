@@ -17,11 +17,14 @@ export class Stop extends Error {
 /** The library names a bad value by its place in a call, such as `admin.find(filter).ids[0]`. */
 const OPTION_PATH = /\b(?:admin\.\w+\((?:filter|options|limits)\)|enqueue options)\.(\w+)(?:\[\d+\]|\.max)?/g;
 
+/** The options whose flags have another name. */
+const FLAGS: Record<string, string> = { ids: 'id', runAt: 'at' };
+
 /** Prints why a command failed, and gives its exit code. */
 export function reportFailure(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.usage;
   const message = error instanceof Error ? error.message : String(error);
-  tell(`error: ${message.replace(OPTION_PATH, (_, key: string) => (key === 'ids' ? '--id' : `--${key}`))}`);
+  tell(`error: ${message.replace(OPTION_PATH, (_, key: string) => `--${FLAGS[key] ?? key}`)}`);
   if (error instanceof Stop) return error.exitCode;
   return error instanceof ConfigurationError ? EXIT.usage : EXIT.failed;
 }

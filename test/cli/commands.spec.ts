@@ -103,6 +103,13 @@ describeStores(['sqlite'], 'the CLI', (store) => {
     expect(none).toMatchObject({ code: 2, stderr: expect.stringMatching(/--limit.*1 or more/) });
   });
 
+  it('names the flag whose value the library refuses', async () => {
+    const options = store.fresh();
+    await boot({ ...options, worker: false });
+    const refused = await retriable(['enqueue', ...at(options), 'Deliver', '--queue', 'default', '--at', '2999-01-01']);
+    expect(refused).toMatchObject({ code: 2, stderr: expect.stringMatching(/^error: --at must be/) });
+  });
+
   it('keeps escape codes harmless, in tables and in JSON', async () => {
     const options = store.fresh();
     const { kill } = await boot(options);

@@ -78,6 +78,12 @@ describe('dashboard calls', () => {
     expect(await write('change', { action: 'cancel', filter })).toMatchObject({ changed: 1 });
   });
 
+  it('keeps a window that ends at the time 0', async () => {
+    const { read, jobs } = await start({ worker: false });
+    await jobs.enqueue(Deliver, {} as never);
+    expect(await read('preview', { filter: { to: 0 } })).toMatchObject({ matched: 0 });
+  });
+
   it('goes on with a long replay after its request, which can be stopped and run again', async () => {
     const { app, read, write, kill, admin } = await start();
     await kill(1_500);
