@@ -1,4 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
+import Database from 'better-sqlite3';
 import {
   Job,
   JobFailedError,
@@ -8,6 +9,7 @@ import {
   QueueFullError,
   WaitTimeoutError,
 } from 'nestjs-retriable';
+import { SqliteAdapter } from 'nestjs-retriable/sqlite';
 import { z } from 'zod';
 import { boot } from '../support/app.js';
 import { describeStores, FULL_STORES } from '../support/stores.js';
@@ -122,6 +124,23 @@ describe('JobClient', () => {
     expect(await jobs.wait(id)).toEqual({ n: 4 });
     expect((await admin.get(id))!.payload).toEqual({ n: '4' });
     await expect(jobs.enqueue(Parsed, { n: 4 })).rejects.toThrow(/fails its schema. payload.n: /);
+  });
+
+  it("commits and rolls back enqueues with the app's synchronous SQLite transaction", async () => {
+    @Job({ schema: z.string() })
+    class Checked extends Echo {}
+    const database = new Database(':memory:');
+    const { jobs, admin } = await boot([Checked], { adapter: new SqliteAdapter({ database }), worker: false });
+    const enqueues: Promise<unknown>[] = [];
+    const order = database.transaction((id: string) => {
+      const options = { transaction: database };
+      enqueues.push(jobs.enqueue(Checked, id, options), jobs.enqueueMany(Checked, [id], options));
+      if (id === 'bad') throw new Error('declined');
+    });
+    order('good');
+    expect(() => order('bad')).toThrow('declined');
+    await Promise.all(enqueues);
+    expect((await admin.find()).jobs.map(({ payload }) => payload)).toEqual(['good', 'good']);
   });
 
   it('completes a job whose result cannot be stored, once, and says so', async () => {

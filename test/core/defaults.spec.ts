@@ -1,11 +1,22 @@
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, describe, expect, it, jest } from '@jest/globals';
 import { Test } from '@nestjs/testing';
-import { BeforeException, Job, JobAdapter, JobContext, JobLimit, MaxRetry, RetriableModule } from 'nestjs-retriable';
+import {
+  BeforeException,
+  Job,
+  JobAdapter,
+  JobContext,
+  JobLimit,
+  MaxRetry,
+  Recurring,
+  RetriableModule,
+} from 'nestjs-retriable';
 import type { EnqueueOptions, JobOptions, RetriableOptions } from 'nestjs-retriable';
 import { SqliteAdapter } from 'nestjs-retriable/sqlite';
 import { boot } from '../support/app.js';
 import { jobOf } from '../support/job-of.js';
+import { scratchDir } from '../support/servers.js';
 import { latch, until } from '../support/wait.js';
 import { bootVirtual, every, gaps, untilAborted } from '../testing/support.js';
 
@@ -18,6 +29,27 @@ describe('with no options', () => {
     const app = await Test.createTestingModule({ imports: [RetriableModule.forRoot()] }).compile();
     expect(app.get(JobAdapter)).toBeInstanceOf(SqliteAdapter);
     expect(app.get(JobAdapter).location).toContain(join(process.cwd(), 'jobs.sqlite'));
+  });
+
+  it("the namespace is 'retriable', which sees no job of another", async () => {
+    const Task = jobOf(down);
+    const dir = scratchDir();
+    const adapter = `sqlite:${join(dir, 'shared.sqlite')}`;
+    const apps = [];
+    for (const namespace of [undefined, 'retriable', 'other']) {
+      apps.push(await boot([Task], { adapter, namespace, worker: false }));
+    }
+    await apps[0].jobs.enqueue(Task);
+    const counts = await Promise.all(apps.map(({ admin }) => admin.count()));
+    await Promise.all(apps.map(({ app }) => app.close()));
+    rmSync(dir, { recursive: true });
+    expect(counts).toEqual([1, 1, 0]);
+  });
+
+  it('a schedule is in UTC', async () => {
+    const { tester, admin } = await bootVirtual([jobOf(() => 1, Recurring('30 2 * * *'))]);
+    expect(await tester.advance('1d')).toMatchObject([{ at: new Date('2030-01-01T02:30Z') }]);
+    expect(admin.definitions()).toMatchObject([{ schedules: [{ timeZone: 'UTC' }] }]);
   });
 
   it('a worker runs 10 jobs at a time, and gives them 25 s at shutdown', async () => {
@@ -119,6 +151,13 @@ describe('priority, delay and timeout', () => {
     expect([priority, +at - start, +finishedAt! - +at]).toEqual(expected);
   });
 
+  it('timeout: false at enqueue lifts that of @Job', async () => {
+    const Task = jobOf((_, { signal }) => untilAborted(signal), Job({ timeout: '1h' }), MaxRetry(0));
+    const { jobs, tester } = await bootVirtual([Task]);
+    const [, { id }] = [await jobs.enqueue(Task, 0, { timeout: false }), await jobs.enqueue(Task)];
+    expect(await tester.advance('7d')).toMatchObject([{ id }]);
+  });
+
   it('timeout: false lifts the default', async () => {
     const { admin } = await boot([jobOf(down, Job({ timeout: false }))], { defaults: { timeout: '1s' } });
     expect(admin.definitions()).toMatchObject([{ timeoutMs: Infinity }]);
@@ -130,4 +169,12 @@ it('defaults.maxAge bounds the retries of a job that sets only their number', as
   const { jobs, tester } = await bootVirtual([Task], { defaults: { maxAge: '150s', backoff: every('1m') } });
   await jobs.enqueue(Task);
   expect(await tester.drain()).toHaveLength(3);
+});
+
+it('a duration is milliseconds, or text with a unit', async () => {
+  const Task = jobOf(down);
+  const { jobs, tester } = await bootVirtual([Task]);
+  for (const delay of [40, '250ms', '30s', '5m', '2h', '7d']) await jobs.enqueue(Task, 0, { delay });
+  const waits = tester.enqueued().map(({ runAt }) => +runAt - +tester.now);
+  expect(waits).toEqual([40, 250, 30_000, 300_000, 7_200_000, 604_800_000]);
 });

@@ -129,6 +129,43 @@ describe('hooks', () => {
     expect(logs.join('\n')).toMatch(/Rough.throws threw: Error: hook broke[^]*Rough.hangs outlasted the hookTimeout/);
   });
 
+  it('still let the job die when @OnDead or onFailure throws or hangs', async () => {
+    class Rough extends Failing {
+      @OnDead() throws() {
+        throw new Error('no pager');
+      }
+      @OnDead() hangs() {
+        return new Promise(() => {});
+      }
+    }
+    const onFailure = () => Promise.reject(new Error('no tracker'));
+    const { jobs, worker, logs } = await boot([Rough], { hookTimeout: 30, onFailure });
+    await expect(jobs.wait((await jobs.enqueue(Rough)).id)).rejects.toMatchObject({ job: { attempts: 2 } });
+    await worker.stop();
+    expect(logs.join('\n')).toMatch(/no tracker[^]*no pager[^]*Rough.hangs outlasted[^]*no tracker/);
+  });
+
+  it('get the error of their own run, though runs fail side by side on one instance', async () => {
+    @MaxRetry(0)
+    class Crowded extends Failing {
+      begun = 0;
+      override perform(payload: unknown) {
+        throw new Error(String(payload));
+      }
+      @BeforeException() waitForAll() {
+        this.begun++;
+        return until(() => this.begun === 3);
+      }
+      @AfterException() after({ payload, error }: JobFailure<string>) {
+        this.seen.push(payload + (error as Error).message);
+      }
+    }
+    const { app, jobs } = await boot([Crowded]);
+    await jobs.enqueueMany(Crowded, ['a', 'b', 'c']);
+    await until(() => app.get(Crowded).seen.length === 3);
+    expect(new Set(app.get(Crowded).seen)).toEqual(new Set(['aa', 'bb', 'cc']));
+  });
+
   it('pass the result to @OnSuccess, whose failure does not fail the job', async () => {
     class Fine extends Failing {
       override perform() {

@@ -200,6 +200,18 @@ describe('budgets and waits', () => {
     expect(gaps((await play(Send, { defaults }, { maxRetry: 2, backoff: every(0) })).runs)).toEqual([0, 0]);
   });
 
+  it('each stored error has its name, message, stack, time and reason', async () => {
+    @Job()
+    @MaxRetry(1)
+    class Send extends Down {}
+    const { runs, record } = await play(Send);
+    const stack = expect.stringContaining('jobs.spec.ts');
+    expect(record.errors).toMatchObject([
+      { name: 'Error', message: 'down 1', stack, at: runs[0].at, reason: runs[0].decision!.reason },
+      { name: 'Error', message: 'down 2', stack, at: runs[1].at, reason: runs[1].decision!.reason },
+    ]);
+  });
+
   it('snooze spends nothing', async () => {
     @Job()
     @MaxRetry(0)

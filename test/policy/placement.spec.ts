@@ -93,6 +93,12 @@ describe('performNow', () => {
     expect(tester.enqueued()).toEqual([]);
   });
 
+  it('with enqueueOnFailure stores nothing of a run that succeeds', async () => {
+    const { jobs, admin } = await bootVirtual([Echo]);
+    expect(await jobs.performNow(Echo, { id: 1 }, { enqueueOnFailure: true })).toEqual({ id: 1 });
+    expect(await admin.count()).toBe(0);
+  });
+
   it('with enqueueOnFailure counts as the first run of a stored job', async () => {
     const { jobs, tester } = await bootVirtual([Flaky]);
     expect(await jobs.performNow(Flaky, false, { enqueueOnFailure: true })).toBeInstanceOf(QueuedForRetry);

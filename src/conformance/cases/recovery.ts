@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { SILENT_MS, SUSPECT_LOSSES } from '../../adapter/index.js';
 import { between, eventually, has, same, series } from '../assertions.js';
 import { check, needing, type Check } from '../check.js';
-import { checkpoint, completed, released, retried } from '../outcomes.js';
-import { alike, type Rig } from '../rig.js';
+import { checkpoint, completed, died, released, retried } from '../outcomes.js';
+import { alike, replay, type Rig } from '../rig.js';
 import { labels, type ScriptedWorker, type WorkerOptions } from '../scripted-worker.js';
 
 /** A worker with an adapter of its own. Closing that takes its presence away, as the end of its process would. */
@@ -79,6 +79,18 @@ export const recoveryChecks: Check[] = needing(
         await worker.gets(['job1', 'c']);
       },
     ),
+
+    check('a replay clears the losses', ['replay'], async (rig) => {
+      await rig.insert(['a']);
+      const [worker, judge] = [await mortal(rig), await rig.worker()];
+      await worker.take(1);
+      await lose(rig, worker, judge);
+      const [job] = await judge.take(1);
+      has(job, { losses: 1 });
+      await judge.settle(died(job));
+      await rig.update(replay('a'));
+      has((await judge.take(1))[0], { losses: 0 });
+    }),
 
     check('silence is not death while presence lasts, nor is anyone judged unasked', [], async (rig) => {
       await rig.insert(['blocked', 'gone']);

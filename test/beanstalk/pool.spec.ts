@@ -1,0 +1,23 @@
+import { expect, it } from '@jest/globals';
+import { BeanstalkAdapter } from 'nestjs-retriable/beanstalk';
+import { boot } from '../support/app.js';
+import { jobOf } from '../support/job-of.js';
+import { describeWith } from '../support/stores.js';
+import { until } from '../support/wait.js';
+import { independent, ownServer } from './support.js';
+
+describeWith(['beanstalkd'], 'the pool of a beanstalkd server', () => {
+  it('grows to poolSize under enqueues that overlap, and no further', async () => {
+    const server = await ownServer();
+    const Task = jobOf(() => 1);
+    const adapter = new BeanstalkAdapter({ url: server.url, poolSize: 3 });
+    const { jobs } = await boot([Task], { adapter, worker: false });
+    const client = await independent(server, 'default');
+    async function producersAfterBurst() {
+      await Promise.all(Array.from({ length: 8 }, () => jobs.enqueueMany(Task, [1])));
+      return Number((await client.server())['current-producers']);
+    }
+    await until(async () => (await producersAfterBurst()) >= 3);
+    for (let burst = 0; burst < 10; burst++) expect(await producersAfterBurst()).toBe(3);
+  });
+});
