@@ -116,6 +116,13 @@ describe('with no options', () => {
 });
 
 describe('retention', () => {
+  it('of 0 deletes a job as it is cancelled, with no worker to prune it', async () => {
+    const Task = jobOf(down);
+    const { jobs, admin } = await boot([Task], { retention: { completed: 0 }, worker: false });
+    await jobs.enqueue(Task);
+    expect([await admin.cancel({ all: true }), await admin.count()]).toEqual([{ matched: 1, cancelled: 1 }, 0]);
+  });
+
   it.each<[RetriableOptions['retention'], string, string[]]>([
     [undefined, '23h', ['cancelled', 'completed', 'dead']],
     [undefined, '25h', ['dead']],

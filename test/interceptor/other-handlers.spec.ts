@@ -1,7 +1,15 @@
 import { expect, it } from '@jest/globals';
 import { Injectable, UseInterceptors, type CallHandler, type INestApplicationContext, type Type } from '@nestjs/common';
 import { ExternalContextCreator } from '@nestjs/core';
-import { AfterException, Backoff, Job, JobFailure, MaxRetry, RetryInterceptor } from 'nestjs-retriable';
+import {
+  AfterException,
+  AroundException,
+  Backoff,
+  Job,
+  JobFailure,
+  MaxRetry,
+  RetryInterceptor,
+} from 'nestjs-retriable';
 import { catchError } from 'rxjs';
 import { boot } from '../support/app.js';
 import { bootVirtual, outcomes } from '../testing/support.js';
@@ -82,4 +90,46 @@ it("waits for a handler's hook for the module's hookTimeout", async () => {
   const { app, logs } = await boot([Consumer], { hookTimeout: 20 });
   await expect(handlerOf(app, Consumer)()).rejects.toThrow('down');
   expect(logs.join()).toContain('outlasted the hookTimeout of 20 ms');
+});
+
+it.each([
+  [30_000, true],
+  [30_001, false],
+])('decides on an error that asks for %d ms: retry is %p', async (retryAfterMs, retry) => {
+  const decisions: unknown[] = [];
+  @Injectable()
+  @UseInterceptors(RetryInterceptor)
+  class Consumer {
+    consume() {
+      throw Object.assign(new Error('busy'), { retryAfterMs });
+    }
+    @AroundException() noteAndStop({ decision }: JobFailure) {
+      decisions.push(decision);
+    }
+  }
+  const { app } = await boot([Consumer]);
+  await expect(handlerOf(app, Consumer)()).rejects.toThrow('busy');
+  expect(decisions).toMatchObject([{ retry }]);
+});
+
+it("gives a handler's hooks its earlier errors, and says which attempt is the last", async () => {
+  const seen: unknown[] = [];
+  @Injectable()
+  @UseInterceptors(RetryInterceptor)
+  @MaxRetry(1)
+  @Backoff({ delay: 0 })
+  class Consumer {
+    consume() {
+      throw new Error('down');
+    }
+    @AfterException() note({ job }: JobFailure) {
+      seen.push([job.name, job.isLastAttempt, job.errors.map(({ message }) => message)]);
+    }
+  }
+  const { app } = await boot([Consumer]);
+  await expect(handlerOf(app, Consumer)()).rejects.toThrow('down');
+  expect(seen).toEqual([
+    ['Consumer.consume', false, []],
+    ['Consumer.consume', true, ['down']],
+  ]);
 });

@@ -152,6 +152,26 @@ describe('budgets and waits', () => {
     expect((await play(Send)).record).toMatchObject({ state: 'completed', attempts: 25, result: 'gave up quietly' });
   });
 
+  it("a job's age counts from when it was first due, and its last attempt is that of the main budget", async () => {
+    const seen: unknown[] = [];
+    @Job({ delay: '1d' })
+    @MaxRetry(1)
+    @Backoff(every('1s'))
+    @RetryOn(RateLimited, { maxRetry: 9 })
+    class Send {
+      perform(_: unknown, job?: JobContext) {
+        seen.push([job!.ageMs, job!.isLastAttempt]);
+        throw job!.attempt === 1 ? new RateLimited() : new Error();
+      }
+    }
+    await play(Send);
+    expect(seen).toEqual([
+      [0, false],
+      [1000, false],
+      [2000, true],
+    ]);
+  });
+
   it('maxAge and maxDelay bound the retries, counted from when the job was first due', async () => {
     @Job({ delay: '1d' })
     @MaxRetry(Infinity, { maxAge: '10m' })

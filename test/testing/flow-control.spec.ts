@@ -1,8 +1,10 @@
 import { describe, expect, it } from '@jest/globals';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { Backoff, Job, JobContext, JobLimit, Recurring } from 'nestjs-retriable';
+import { Backoff, Job, JobContext, JobLimit, MaxRetry, Recurring } from 'nestjs-retriable';
 import type { JobTester } from 'nestjs-retriable/testing';
-import { bootVirtual, every, gaps, outcomes } from './support.js';
+import { z } from 'zod';
+import { jobOf } from '../support/job-of.js';
+import { bootVirtual, every, gaps, outcomes, untilAborted } from './support.js';
 
 describe('on virtual time', () => {
   it("a key's concurrency holds while other keys run beside it", async () => {
@@ -55,6 +57,37 @@ describe('on virtual time', () => {
     expect(failedAt.filter((seconds) => seconds > 0)).toEqual([10, 30]);
     expect(failedAt.length).toBeLessThan(25);
     expect(runs.length - failedAt.length).toBe(500);
+  });
+
+  it("keys come from the schema's output, and the unique key of an enqueue beats that of @Job", async () => {
+    const schema = z.string().toLowerCase();
+    const Task = jobOf(() => 1, Job({ schema, unique: String }), JobLimit({ key: String, concurrency: 1 }));
+    const { jobs, tester } = await bootVirtual([Task]);
+    await jobs.enqueue(Task, 'ACME');
+    await jobs.enqueue(Task, 'Acme', { unique: 'own' });
+    expect(tester.enqueued()).toMatchObject([
+      { key: 'acme', unique: 'acme' },
+      { key: 'acme', unique: 'own' },
+    ]);
+  });
+
+  it("a breaker's cooldown stops at maxCooldown", async () => {
+    const breaker = { failures: 1, cooldown: '1m', maxCooldown: '3m' };
+    const Task = jobOf(() => Promise.reject(new Error()), MaxRetry(4), JobLimit({ breaker }));
+    const { jobs, tester } = await bootVirtual([Task]);
+    await jobs.enqueue(Task);
+    expect(gaps(await tester.drain()).map((ms) => ms / 60_000)).toEqual([1, 2, 3, 3]);
+  });
+
+  it('a run that has timed out begins no further step', async () => {
+    const calls: string[] = [];
+    const Task = jobOf(async (_, { signal, step }) => {
+      await step('first', () => (calls.push('first'), untilAborted(signal).catch(() => 'late')));
+      await step('second', () => calls.push('second'));
+    }, MaxRetry(0));
+    const { jobs, tester } = await bootVirtual([Task]);
+    await jobs.enqueue(Task);
+    expect([outcomes(await tester.drain()), calls]).toEqual([['dead'], ['first']]);
   });
 
   it('a unique key is held through retries, and steps are not repeated', async () => {

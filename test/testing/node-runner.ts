@@ -14,9 +14,6 @@ class Hang {
   }
 }
 
-// The kit knows the runner's timers by their stacks, whatever limit the app has set.
-Error.stackTraceLimit = 0;
-
 await test('a job that hangs dies on virtual time, under mocked timers', { timeout: 40_000 }, async (context) => {
   context.mock.timers.enable();
   const imports = [RetriableModule.forRoot({ adapter: new TestAdapter() })];

@@ -1,4 +1,4 @@
-import { afterEach, describe, expect, it, jest } from '@jest/globals';
+import { afterEach, beforeEach, describe, expect, it, jest } from '@jest/globals';
 import { execFile } from 'node:child_process';
 import { createHmac, pbkdf2, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
@@ -68,6 +68,17 @@ describe('a job that hangs', () => {
     timers.forEach(clearTimeout);
     await cron.stop();
     expect(gaps(runs)).toEqual([601_000]);
+  });
+
+  describe('in an app that keeps no stacks', () => {
+    const { stackTraceLimit } = Error;
+    beforeEach(() => void (Error.stackTraceLimit = 0));
+    afterEach(() => void (Error.stackTraceLimit = stackTraceLimit));
+
+    it("does not wait for the test runner's own timer", async () => {
+      const { tester } = await enqueue((job) => untilAborted(job.signal));
+      expect(gaps(await tester.drain())).toEqual([601_000]);
+    }, 20_000);
   });
 
   it('gets five more seconds when it ignores its signal, under fake timers too', async () => {
