@@ -143,6 +143,18 @@ describe('JobClient', () => {
     expect((await admin.find()).jobs.map(({ payload }) => payload)).toEqual(['good', 'good']);
   });
 
+  it('stores nothing for a synchronous transaction that ended while an async schema was asked', async () => {
+    @Job({ schema: z.string().refine(async () => true) })
+    class Checked extends Echo {}
+    const database = new Database(':memory:');
+    const { jobs, admin } = await boot([Checked], { adapter: new SqliteAdapter({ database }), worker: false });
+    database.exec('BEGIN');
+    const enqueued = jobs.enqueue(Checked, 'bad', { transaction: database });
+    database.exec('ROLLBACK');
+    await expect(enqueued).rejects.toThrow(/transaction/);
+    expect(await admin.count()).toBe(0);
+  });
+
   it('completes a job whose result cannot be stored, once, and says so', async () => {
     @Job()
     @MaxRetry(3)

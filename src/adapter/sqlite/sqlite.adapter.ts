@@ -68,7 +68,7 @@ export class SqliteAdapter extends JobAdapter {
     const work = (write: Write): InsertResult[] => insertJobs(write, jobs, options);
     const deadline = deadlineFor(jobs.length);
     if (options.transaction === undefined) return this.#opened().write(work, deadline);
-    return this.#opened().writeIn(options.transaction, work, deadline);
+    return this.#opened().writeIn(options.transaction, work);
   }
 
   async exchange(request: ExchangeRequest): Promise<ExchangeReply> {

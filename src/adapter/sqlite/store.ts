@@ -50,10 +50,15 @@ export class Store {
   }
 
   /** Runs `work` on the app's connection, before returning: a better-sqlite3 transaction cannot await. */
-  async writeIn<Result>(transaction: unknown, work: (write: Write) => Result, deadline: number): Promise<Result> {
+  async writeIn<Result>(transaction: unknown, work: (write: Write) => Result): Promise<Result> {
     const db = connection(transaction, 'The option "transaction"') as Database;
     const sql = this.borrowed.get(db) ?? this.borrow(db);
-    if (!db.inTransaction) return this.write(work, deadline);
+    if (!db.inTransaction) {
+      throw new ConfigurationError(
+        'The option "transaction" is a connection with no open transaction. A job with an async schema is written ' +
+          'later than its enqueue: use BEGIN, await the enqueue, then COMMIT.',
+      );
+    }
     try {
       return this.transact(sql, work);
     } catch (error) {
