@@ -107,9 +107,7 @@ export class Pulse {
     const { pump } = this.parts;
     const claims = new Map(held.map(({ id, claim }) => [id, claim]));
     for (const run of heldBefore) {
-      if (!run.settled && claims.get(run.job.id) !== run.claim) {
-        run.revoke('The job was cancelled, or given to another worker');
-      }
+      if (!run.settled && claims.get(run.job.id) !== run.claim) run.loseClaim();
     }
     for (const { id, claim } of held) {
       if (!pump.lostClaims.has(claim) || this.releasing.has(id)) continue;

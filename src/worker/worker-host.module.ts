@@ -1,6 +1,5 @@
 import { Inject, Module, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
-import { JobStore } from '../adapter/job.store.js';
 import { JobWorker } from './job.worker.js';
 
 /** Starts the worker after every other module is ready, and drains it before any is destroyed. */
@@ -8,7 +7,6 @@ import { JobWorker } from './job.worker.js';
 export class WorkerHostModule implements OnApplicationBootstrap, OnModuleDestroy {
   constructor(
     @Inject(JobWorker) private readonly worker: JobWorker,
-    @Inject(JobStore) private readonly store: JobStore,
     @Inject(ModulesContainer) modules: ModulesContainer,
   ) {
     // Nest starts modules from the greatest distance down, and destroys them from the least up.
@@ -16,13 +14,7 @@ export class WorkerHostModule implements OnApplicationBootstrap, OnModuleDestroy
   }
 
   async onApplicationBootstrap(): Promise<void> {
-    try {
-      if (this.worker.status().enabled) await this.worker.start();
-    } catch (error) {
-      // A failed createApplicationContext gives its caller no app to close.
-      await this.store.close();
-      throw error;
-    }
+    if (this.worker.status().enabled) await this.worker.start();
   }
 
   onModuleDestroy(): Promise<void> {
