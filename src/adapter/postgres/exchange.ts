@@ -1,5 +1,6 @@
 import type { ExchangeReply, ExchangeRequest } from '../contract/working.js';
 import { withLongPayloads } from '../long-payloads.js';
+import { takeAll } from '../take-all.js';
 import type { Bookmarks } from './bookmarks.js';
 import { decodeExchange, encodeExchange } from './exchange-codec.js';
 import type { Routines } from './routines.js';
@@ -17,7 +18,7 @@ async function readPayloads(
     [ids, claim, worker],
     timeoutMs,
   );
-  return new Map(rows.map(({ id, payload }) => [id, payload]));
+  return new Map(takeAll(rows).map(({ id, payload }) => [id, payload]));
 }
 
 export async function exchange(

@@ -1,3 +1,4 @@
+import { takeAll } from '../take-all.js';
 import type { Connections, Lane } from './connections.js';
 
 /** The cases of `dispatch` in entry.sql. */
@@ -28,7 +29,7 @@ export class Routines {
       (client) => client.query<{ reply: string }>({ ...this.statement, values }),
       timeoutMs,
     );
-    return rows[0].reply;
+    return takeAll(rows)[0].reply;
   }
 
   async json<Reply>(action: Action, request: object): Promise<Reply> {

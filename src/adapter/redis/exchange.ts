@@ -1,5 +1,6 @@
 import type { ClaimedJob, ExchangeReply, ExchangeRequest, Outcome } from '../contract/working.js';
 import { withLongPayloads } from '../long-payloads.js';
+import { takeAll } from '../take-all.js';
 import type { Keyspace } from './keyspace.js';
 import { parseRecord, SEP, type JobHead } from './record.js';
 
@@ -75,11 +76,12 @@ async function readPayloads(
   timeoutMs: number,
 ): Promise<Map<string, string>> {
   const { prefix } = keyspace;
-  const [payloads, holds] = await keyspace.send(
+  const [replied, holds] = await keyspace.send(
     (client) =>
       Promise.all([client.hmget(`${prefix}payloads`, ...ids), client.hmget(`${prefix}held:${worker}`, ...ids)]),
     timeoutMs,
   );
+  const payloads = takeAll(replied);
   return new Map(ids.flatMap((id, at) => (holds[at]?.startsWith(claim + SEP) ? [[id, payloads[at]!]] : [])));
 }
 
@@ -99,7 +101,7 @@ export async function exchange(keyspace: Keyspace, request: ExchangeRequest): Pr
     outcomes: outcomes.map((outcome) => encodeOutcome(outcome, args)),
   });
   const startedAt = performance.now();
-  const [now, waitMs, rejected, ...claimed] = await keyspace.run<Reply>('exchange', args);
+  const [now, waitMs, rejected, ...claimed] = takeAll(await keyspace.run<Reply>('exchange', args));
   const jobs = await withLongPayloads(claimed.length === 0 ? [] : decodeJobs(...claimed), startedAt, (ids, timeoutMs) =>
     readPayloads(keyspace, request, ids, timeoutMs),
   );
