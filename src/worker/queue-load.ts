@@ -22,7 +22,10 @@ function urgency({ run }: Waiting): number {
 /** What one worker has of one queue: its running jobs, those that wait for a slot, and how many more it can take. */
 export class QueueLoad {
   readonly running = new RunSet('positionInQueue');
-  /** About how many of its jobs fill a reply. Wanting more would only keep room from a second exchange. */
+  /**
+   * About how many of its jobs fill a reply. Wanting more would only keep room from a second exchange. A want that is
+   * held to this is repeated at once, so it must not outlast a reply that brings no jobs.
+   */
   perReply = Infinity;
   private waiting: Waiting[] = [];
   private next = 0;
@@ -73,6 +76,7 @@ export class QueueLoad {
   answered({ slots, ahead }: Want): void {
     this.promisedSlots -= slots;
     this.promisedAhead -= ahead;
+    this.perReply = Infinity;
   }
 
   /** Keeps one slot out of claims, until the returned function is called. */
