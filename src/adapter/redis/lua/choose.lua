@@ -3,6 +3,9 @@
 -- How many more shut gates this call may step over.
 local patience = MAX_BATCH
 
+-- The length of the payloads that this call has claimed.
+local replyBytes = 0
+
 -- Reads on from a source. Ready places stay in their set until they are claimed; fronts leave it one by one.
 local function refill(source, count)
   if source.gated then
@@ -50,10 +53,12 @@ local function hasRoom(gateId, limits)
   return free > 0
 end
 
--- Takes the job at a gate's front, if the gate has room. If not, the end of a run or a timer will offer it again.
+-- Takes the job at a gate's front and returns its record, if the gate has room. If not, the end of a run or a timer will
+-- offer it again.
 local function passGate(lane, place)
   call('ZREM', lane.fronts, place)
-  local key = string.match(call('HGET', RECORDS, string.sub(place, ID_IN_PLACE)), '^[^\31]*\31([^\31]*)')
+  local record = call('HGET', RECORDS, string.sub(place, ID_IN_PLACE))
+  local key = keyOf(record)
   local gateId, limits = lane.name .. SEP .. key, limitsOf(lane.name)
   if not hasRoom(gateId, limits) then return false end
   local gate = changeGate(gateId)
@@ -63,17 +68,34 @@ local function passGate(lane, place)
   call('ZREM', lane.gated, key .. SEP .. place)
   local following = firstInGate(lane, key)
   if following and hasRoom(gateId, limits) then call('ZADD', lane.fronts, '0', following) end
-  return true
+  return record
+end
+
+local function longBytes(ids, from)
+  local bytes = 0
+  for _, record in ipairs(fetch(RECORDS, { unpack(ids, from) })) do bytes = bytes + (longSize(record) or 0) end
+  return bytes
 end
 
 -- Returns ids in the order in which they should start, and the source of each.
 local function choose(queue, slots, total)
   local sources, ids, origins, count = sourcesOf(queue, total), {}, {}, 0
+  local bytes, weighed = replyBytes, 0
   while count < total and patience > 0 do
     local source, rival = earliest(sources)
     if not source or source.gated and count >= slots then break end
-    local places, at = source.places, source.at
-    if source.gated and not passGate(source.lane, places[at]) then
+    local places, at, passed = source.places, source.at, nil
+    if source.gated then
+      -- A job that has passed a gate cannot be cut from the reply, so there must be room for it first.
+      if weighed < count then bytes, weighed = bytes + longBytes(ids, weighed + 1), count end
+      if bytes >= MAX_CLAIM_BYTES then
+        patience = 0
+        break
+      end
+      passed = passGate(source.lane, places[at])
+      if passed then bytes, weighed = bytes + (longSize(passed) or 0), count + 1 end
+    end
+    if source.gated and not passed then
       at, patience = at + 1, patience - 1
     else
       repeat

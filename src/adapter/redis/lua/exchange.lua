@@ -2,7 +2,7 @@
 -- jobs: their ids, their records ('' repeats the one before), their short payloads, and their meta, history and steps.
 
 local claimedIds, claimedRecords, claimedPayloads, claimedParts = {}, {}, {}, {}
-local replyBytes, wakeAt = 0, math.huge
+local wakeAt = math.huge
 
 local function runningIn(queue)
   local counts, total = call('HGETALL', RUNNING), 0
@@ -31,7 +31,7 @@ local function readPayloads(ids, origins, records, slots)
       shortCount = shortCount + 1
       shortIds[shortCount] = ids[i]
     end
-    if i <= slots and origins[i].gated then lastGated = i end
+    if origins[i].gated then lastGated = i end
   end
   local payloads, offset, count = fetch(PAYLOADS, shortIds), #claimedPayloads, 0
   shortCount = 0

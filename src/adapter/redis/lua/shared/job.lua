@@ -28,6 +28,10 @@ local function isPlain(record)
   return string.byte(record, 1) == 31 and string.byte(record, 2) == 31 and string.byte(record, 3) == 31
 end
 
+local function keyOf(record)
+  return string.match(record, '^[^\31]*\31([^\31]*)')
+end
+
 local function longSize(record)
   return string.byte(record, -1) ~= 31 and tonumber(string.match(record, '(%d+)$', -12))
 end

@@ -5,7 +5,7 @@ local function promote(lane, limit)
   local ids = {}
   for i, place in ipairs(places) do ids[i] = string.sub(place, ID_IN_PLACE) end
   for i, record in ipairs(fetch(RECORDS, ids)) do
-    local key = string.match(record, '^[^\31]*\31([^\31]*)')
+    local key = keyOf(record)
     if key == '' then
       defer('ZREM', lane.waiting, places[i])
       defer('ZADD', lane.ready, '0', places[i])
