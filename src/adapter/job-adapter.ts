@@ -59,7 +59,7 @@ export abstract class JobAdapter {
   /** Stores jobs durably, and answers for each in order. With `atomic`: all or none. */
   abstract insert(jobs: readonly NewJob[], options: InsertOptions): Promise<InsertResult[]>;
 
-  /** Records outcomes, then claims jobs, in one round trip. */
+  /** Records outcomes, then claims jobs. */
   abstract exchange(request: ExchangeRequest): Promise<ExchangeReply>;
 
   /** Registers a worker and shows that it lives, and does one small batch of upkeep. */

@@ -1,5 +1,6 @@
 import type { ExchangeReply, ExchangeRequest } from '../contract/working.js';
 import { withLongPayloads } from '../long-payloads.js';
+import { nextDue } from '../next-due.js';
 import { takeAll } from '../take-all.js';
 import type { Bookmarks } from './bookmarks.js';
 import { decodeExchange, encodeExchange } from './exchange-codec.js';
@@ -10,13 +11,11 @@ async function readPayloads(
   { connections, schema }: Routines,
   { worker, claim }: ExchangeRequest,
   ids: string[],
-  timeoutMs: number,
 ): Promise<Map<string, string>> {
   const rows = await connections.query<{ id: string; payload: string }>(
     'exchange',
     `select id, payload from ${schema}.jobs where id = any ($1) and claim = $2 and worker is not distinct from $3`,
     [ids, claim, worker],
-    timeoutMs,
   );
   return new Map(takeAll(rows).map(({ id, payload }) => [id, payload]));
 }
@@ -27,18 +26,14 @@ export async function exchange(
   upkeep: Upkeep | undefined,
   request: ExchangeRequest,
 ): Promise<ExchangeReply> {
-  const startedAt = performance.now();
   const wants = request.wants.map((want) => bookmarks.apply(want));
   const sent = routines.text('exchange', 'exchange', [encodeExchange(request, wants)]);
   if (wants.length > 0) upkeep?.watch(request.claim, sent);
-  const { now, dueAt, rejected, marks, jobs: claimed } = decodeExchange(await sent);
-  const nextDueMs = Math.min(
+  const { now, dueAt, rejected, marks, jobs } = decodeExchange(await sent);
+  const waitMs = Math.min(
     dueAt === null ? Infinity : Math.max(0, dueAt - now),
     ...wants.map((want, index) => bookmarks.record(want, marks[index])),
   );
-  const jobs = await withLongPayloads(claimed, startedAt, (ids, timeoutMs) =>
-    readPayloads(routines, request, ids, timeoutMs),
-  );
-  const wanted = wants.reduce((sum, { slots, ahead }) => sum + slots + ahead, 0);
-  return nextDueMs < Infinity && jobs.length < wanted ? { now, jobs, rejected, nextDueMs } : { now, jobs, rejected };
+  const nextDueMs = nextDue(wants, jobs, waitMs);
+  return withLongPayloads({ now, jobs, rejected, nextDueMs }, (ids) => readPayloads(routines, request, ids));
 }

@@ -1,5 +1,6 @@
 import type { ClaimedJob, ExchangeReply, ExchangeRequest, Outcome } from '../contract/working.js';
 import { withLongPayloads } from '../long-payloads.js';
+import { nextDue } from '../next-due.js';
 import { takeAll } from '../take-all.js';
 import type { Keyspace } from './keyspace.js';
 import { parseRecord, SEP, type JobHead } from './record.js';
@@ -73,13 +74,10 @@ async function readPayloads(
   keyspace: Keyspace,
   { worker, claim }: ExchangeRequest,
   ids: string[],
-  timeoutMs: number,
 ): Promise<Map<string, string>> {
   const { prefix } = keyspace;
-  const [replied, holds] = await keyspace.send(
-    (client) =>
-      Promise.all([client.hmget(`${prefix}payloads`, ...ids), client.hmget(`${prefix}held:${worker}`, ...ids)]),
-    timeoutMs,
+  const [replied, holds] = await keyspace.send((client) =>
+    Promise.all([client.hmget(`${prefix}payloads`, ...ids), client.hmget(`${prefix}held:${worker}`, ...ids)]),
   );
   const payloads = takeAll(replied);
   return new Map(ids.flatMap((id, at) => (holds[at]?.startsWith(claim + SEP) ? [[id, payloads[at]!]] : [])));
@@ -100,11 +98,8 @@ export async function exchange(keyspace: Keyspace, request: ExchangeRequest): Pr
     claims: outcomes.map((outcome) => outcome.claim),
     outcomes: outcomes.map((outcome) => encodeOutcome(outcome, args)),
   });
-  const startedAt = performance.now();
   const [now, waitMs, rejected, ...claimed] = takeAll(await keyspace.run<Reply>('exchange', args));
-  const jobs = await withLongPayloads(claimed.length === 0 ? [] : decodeJobs(...claimed), startedAt, (ids, timeoutMs) =>
-    readPayloads(keyspace, request, ids, timeoutMs),
-  );
-  const filled = jobs.length === wants.reduce((sum, want) => sum + want.slots + want.ahead, 0);
-  return { now, jobs, rejected, nextDueMs: filled || waitMs < 0 ? undefined : waitMs };
+  const jobs = claimed.length === 0 ? [] : decodeJobs(...claimed);
+  const nextDueMs = nextDue(wants, jobs, waitMs < 0 ? Infinity : waitMs);
+  return withLongPayloads({ now, jobs, rejected, nextDueMs }, (ids) => readPayloads(keyspace, request, ids));
 }
