@@ -1,4 +1,5 @@
 import type { HeartbeatReply, Outcome } from './contract/working.js';
+import { ignore } from './ignore.js';
 
 const TICK_MS = 200;
 const LONGEST_RENEWAL_MS = 5_000;
@@ -68,7 +69,7 @@ export class Holds<T extends Hold> {
       this.renewing.add(hold);
       void this.renew(hold)
         .then((kept) => (kept ? (hold.leasedAt = now) : this.drop(hold)))
-        .catch(() => undefined)
+        .catch(ignore)
         .finally(() => this.renewing.delete(hold));
     }
   }

@@ -1,3 +1,4 @@
+import { Subject } from 'rxjs';
 import type { Notice } from './job-adapter.js';
 
 const FASTEST_MS = 2;
@@ -11,7 +12,7 @@ const LONGEST_REST_MS = 1_000;
  * after a worker has run dry, and slows down while nothing comes.
  */
 export class ReadyPoller {
-  private readonly listeners = new Set<(notice: Notice) => void>();
+  private notices = new Subject<Notice>();
   private timer?: NodeJS.Timeout;
   private polling = false;
   private lastJobAt = -Infinity;
@@ -21,20 +22,20 @@ export class ReadyPoller {
   constructor(private readonly poll: () => Promise<string[]>) {}
 
   get isHeard(): boolean {
-    return this.listeners.size > 0;
+    return this.notices.observed;
   }
 
   subscribe(listener: (notice: Notice) => void): () => void {
-    this.listeners.add(listener);
+    const subscription = this.notices.subscribe(listener);
     this.schedule(0);
     return () => {
-      this.listeners.delete(listener);
-      if (this.listeners.size === 0) this.stop();
+      subscription.unsubscribe();
+      if (!this.isHeard) this.stop();
     };
   }
 
   notify(queues: readonly string[]): void {
-    if (queues.length > 0) for (const listener of this.listeners) listener({ type: 'ready', queues });
+    if (queues.length > 0) this.notices.next({ type: 'ready', queues });
   }
 
   /** Tells how many jobs an exchange claimed, and whether the worker had room for more. */
@@ -46,12 +47,12 @@ export class ReadyPoller {
   }
 
   stop(): void {
-    this.listeners.clear();
+    this.notices = new Subject();
     clearTimeout(this.timer);
   }
 
   private schedule(delayMs: number): void {
-    if (this.polling || this.listeners.size === 0) return;
+    if (this.polling || !this.isHeard) return;
     clearTimeout(this.timer);
     this.timer = setTimeout(() => void this.run(), delayMs);
   }

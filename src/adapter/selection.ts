@@ -1,6 +1,11 @@
+import type { JobState } from '../job/record.js';
 import type { Selection, StoredJob, Tally } from './contract/managing.js';
 
 const folded = (text = ''): string => text.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
+
+export function isFinished(state: JobState): state is Exclude<JobState, 'pending' | 'running'> {
+  return state !== 'pending' && state !== 'running';
+}
 
 /** What a store does with a selection, for jobs that have been read already. */
 export function matches(job: StoredJob, selection: Selection): boolean {

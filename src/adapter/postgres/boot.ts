@@ -1,5 +1,6 @@
 import { ConfigurationError } from '../../policy/errors.js';
 import type { AdapterContext } from '../job-adapter.js';
+import { refuseNewer } from '../refuse-newer.js';
 import type { Connections } from './connections.js';
 import { reasonOf, sqlState } from './failures.js';
 import { migrationSql, quoteSchema, SCHEMA_VERSION } from './migrations.js';
@@ -44,12 +45,7 @@ export async function boot(
 
   const read = `select version from ${quoteSchema(namespace)}.retriable_schema`;
   const version = server.has_schema ? (await connections.query<{ version: number }>('general', read))[0].version : 0;
-  if (version > SCHEMA_VERSION) {
-    throw new ConfigurationError(
-      `The schema "${namespace}" has version ${version}, and this release knows up to ${SCHEMA_VERSION}. ` +
-        'Upgrade nestjs-retriable.',
-    );
-  }
+  refuseNewer(`The schema "${namespace}"`, version, SCHEMA_VERSION);
   if (version === 0 && !context.create) {
     throw new ConfigurationError(`This database has no job store "${namespace}". Check the URL and the namespace.`);
   }

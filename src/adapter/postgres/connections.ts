@@ -2,7 +2,8 @@ import { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type pg from 'pg';
 import { callTimeoutMs } from '../contract/constants.js';
-import { DeadlineError, withDeadline } from './deadline.js';
+import { DeadlineError, withDeadline } from '../deadline.js';
+import { ignore } from '../ignore.js';
 import { sqlState, translate } from './failures.js';
 import type { Settings } from './postgres.options.js';
 
@@ -14,8 +15,6 @@ const CLOSE_MS = 300;
 // A new connection has to compile the routines again, which takes far longer than a call.
 const IDLE_MS = 300_000;
 const DEADLOCK = '40P01';
-
-export function ignore(): void {}
 
 /** The connections of one open adapter. Every call has a deadline, past which its connection is destroyed. */
 export class Connections {

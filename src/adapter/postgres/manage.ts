@@ -1,5 +1,6 @@
 import { ConfigurationError } from '../../policy/errors.js';
 import type { Change, Page, Selection, StoredJob } from '../contract/managing.js';
+import { isFinished } from '../selection.js';
 import type { Routines } from './routines.js';
 
 const COLUMNS = `id, name, queue, priority, payload, meta, key, attempts, losses, enqueued_at as "enqueuedAt",
@@ -23,8 +24,7 @@ export async function queryJobs(
   limit: number,
   cursor?: string,
 ): Promise<Page> {
-  const finished = selection.state !== 'pending' && selection.state !== 'running';
-  if (finished && cursor !== undefined && !/^\{\d{1,18},\d{1,18}\}$/.test(cursor)) {
+  if (isFinished(selection.state) && cursor !== undefined && !/^\{\d{1,18},\d{1,18}\}$/.test(cursor)) {
     throw new ConfigurationError('The cursor is not one that this search gave. Start again without it.');
   }
   const page = await routines.json<{ ids: string[] | null; after: string | null }>('page', {
@@ -51,6 +51,6 @@ export function applyChanges(routines: Routines, changes: readonly Change[]): Pr
     runs.at(-1)!.push(change);
   });
   // Changes to finished jobs need not hold up the workers.
-  const alone = changes.some((change) => !('from' in change) || change.from === 'pending' || change.from === 'running');
+  const alone = changes.some((change) => !('from' in change) || !isFinished(change.from));
   return routines.json('change', { runs, alone });
 }

@@ -1,5 +1,6 @@
+import { ignore } from '../ignore.js';
 import type { Notice } from '../job-adapter.js';
-import { ignore, type Connections } from './connections.js';
+import type { Connections } from './connections.js';
 import type { Link } from './session.js';
 
 type Signals = Record<Notice['type'], string | null>;

@@ -1,8 +1,9 @@
 import type pg from 'pg';
 import { ConfigurationError } from '../../policy/errors.js';
 import { callTimeoutMs } from '../contract/constants.js';
-import { ignore, type Connections } from './connections.js';
-import { withDeadline } from './deadline.js';
+import { withDeadline } from '../deadline.js';
+import { ignore } from '../ignore.js';
+import type { Connections } from './connections.js';
 import { reasonOf } from './failures.js';
 
 const IDENTITY = `select concat_ws(' ', extract(epoch from pg_postmaster_start_time()), current_database()) as id`;

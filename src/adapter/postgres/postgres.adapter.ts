@@ -1,11 +1,12 @@
-import { StoreUnavailableError } from '../../job/errors.js';
+import { Subject } from 'rxjs';
 import { BUILT_IN_CAPABILITIES, type Capability } from '../capability.js';
 import { callTimeoutMs, THROUGHPUT_MS } from '../contract/constants.js';
 import type { InsertOptions, InsertResult, NewJob } from '../contract/inserting.js';
-import type { Change, Inspection, Page, QueueSettings, Selection, StoredJob, Tally } from '../contract/managing.js';
+import type { Change, Inspection, Page, Selection, StoredJob, Tally } from '../contract/managing.js';
 import type { ExchangeReply, ExchangeRequest, Heartbeat, HeartbeatReply } from '../contract/working.js';
 import { JobAdapter, type AdapterContext, type Notice } from '../job-adapter.js';
 import { loadDriver } from '../load-driver.js';
+import { requireOpen } from '../require-open.js';
 import { Bookmarks } from './bookmarks.js';
 import { boot } from './boot.js';
 import { Connections } from './connections.js';
@@ -22,6 +23,7 @@ import { Upkeep } from './upkeep.js';
 interface Opened {
   routines: Routines;
   link: Link;
+  notices: Subject<Notice>;
   /** By worker. */
   upkeeps: Map<string, Upkeep>;
 }
@@ -36,7 +38,6 @@ export class PostgresAdapter extends JobAdapter {
   // Private in fact, so that logging the adapter shows no password.
   readonly #settings: Settings;
   #opened?: Opened;
-  private readonly listeners = new Set<(notice: Notice) => void>();
   private bookmarks = new Bookmarks([]);
 
   constructor(options: string | PostgresAdapterOptions);
@@ -52,9 +53,10 @@ export class PostgresAdapter extends JobAdapter {
     const { default: driver } = await loadDriver('pg', () => import('pg'));
     await this.close();
     const connections = new Connections(driver, this.#settings, this.location);
+    const notices = new Subject<Notice>();
     const emit = (notice: Notice, priority?: number): void => {
       if (notice.type === 'ready') for (const queue of notice.queues ?? []) this.bookmarks.hear(queue, priority);
-      for (const listener of this.listeners) listener(notice);
+      notices.next(notice);
     };
     try {
       const { pooled } = await boot(connections, this.#settings, context);
@@ -62,7 +64,7 @@ export class PostgresAdapter extends JobAdapter {
         !pooled || this.#settings.directUrl
           ? new Session(connections, schema, this.location, emit)
           : new Poller(connections, schema, this.#settings.pollInterval, emit);
-      this.#opened = { routines: new Routines(connections, schema, pooled), link, upkeeps: new Map() };
+      this.#opened = { routines: new Routines(connections, schema, pooled), link, notices, upkeeps: new Map() };
     } catch (error) {
       await connections.close();
       throw error;
@@ -72,7 +74,7 @@ export class PostgresAdapter extends JobAdapter {
   async close(): Promise<void> {
     const opened = this.#opened;
     this.#opened = undefined;
-    this.listeners.clear();
+    opened?.notices.complete();
     this.bookmarks = new Bookmarks([]);
     opened?.link.close();
     await opened?.routines.connections.close();
@@ -120,7 +122,7 @@ export class PostgresAdapter extends JobAdapter {
     return applyChanges(this.use().routines, changes);
   }
 
-  async configure(queue: string, settings: { [K in keyof QueueSettings]?: QueueSettings[K] | null }): Promise<void> {
+  async configure(queue: string, settings: Parameters<JobAdapter['configure']>[1]): Promise<void> {
     await this.use().routines.json('configure', { ...settings, queue });
   }
 
@@ -129,14 +131,13 @@ export class PostgresAdapter extends JobAdapter {
   }
 
   async subscribe(listener: (notice: Notice) => void): Promise<() => void> {
-    await this.use().link.start();
-    const own = (notice: Notice): void => listener(notice);
-    this.listeners.add(own);
-    return () => void this.listeners.delete(own);
+    const { link, notices } = this.use();
+    await link.start();
+    const subscription = notices.subscribe(listener);
+    return () => subscription.unsubscribe();
   }
 
   private use(): Opened {
-    if (!this.#opened) throw new StoreUnavailableError(`The adapter for ${this.location} is not open.`);
-    return this.#opened;
+    return requireOpen(this.#opened, this.location);
   }
 }

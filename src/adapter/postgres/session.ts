@@ -1,8 +1,9 @@
 import type pg from 'pg';
 import { callTimeoutMs } from '../contract/constants.js';
+import { withDeadline } from '../deadline.js';
+import { ignore } from '../ignore.js';
 import type { Notice } from '../job-adapter.js';
-import { ignore, type Connections } from './connections.js';
-import { withDeadline } from './deadline.js';
+import type { Connections } from './connections.js';
 import { translate } from './failures.js';
 
 const RECONNECT_MS = 250;

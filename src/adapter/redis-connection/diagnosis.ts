@@ -47,3 +47,8 @@ export function explain(error: unknown, location: string, patterns = '~retriable
     return new Error(`A script failed on ${location}: ${reason}`);
   return new StoreUnavailableError(`${location} is unavailable: ${reason}`);
 }
+
+/** Newer servers refuse to subscribe while they are full. Workers must drain them all the same. */
+export function unlessFull(error: unknown): void {
+  if (!(error as Error).message.startsWith('OOM')) throw error;
+}

@@ -1,21 +1,12 @@
 import type { Redis } from 'ioredis';
 import { callTimeoutMs } from '../contract/constants.js';
+import { startDeadline } from '../deadline.js';
 import type { Dialled } from './dialer.js';
 
 const REDIAL_MS = 400;
 
 /** Answers which mean that the namespace is served elsewhere now, or not at all. */
 const WRONG_SERVER = /^(ERR Error running script.*-)?(MOVED|ASK|TRYAGAIN|CLUSTERDOWN|READONLY|LOADING|MASTERDOWN)\b/;
-
-/**
- * Like `setTimeout`, but a timer that fires late gives a little more time. After the event loop was blocked, timers run
- * before sockets are read, so the answer may well be there.
- */
-function deadline(ms: number, expire: () => void): () => void {
-  const dueAt = performance.now() + ms;
-  let timer = setTimeout(() => (timer = setTimeout(expire, performance.now() - dueAt > 50 ? 400 : 5)), ms);
-  return () => clearTimeout(timer);
-}
 
 /** One connection, which is replaced whenever it closes, stalls or reaches the wrong server. */
 export class Link {
@@ -33,9 +24,9 @@ export class Link {
   use<T>(send: (client: Redis) => Promise<T>, timeoutMs = callTimeoutMs()): Promise<T> {
     return new Promise((resolve, reject) => {
       let used: Link['current'];
-      const cancel = deadline(timeoutMs, () => {
+      const cancel = startDeadline(timeoutMs, (error) => {
         this.waiters.delete(start);
-        reject(new Error(`no answer in ${Math.round(timeoutMs)} ms`));
+        reject(error);
         if (used) this.replace(used);
       });
       const fail = (error: unknown): void => {
@@ -78,7 +69,7 @@ export class Link {
   private attempt(): void {
     this.keepDialling();
     const hangUp = new AbortController();
-    const cancel = deadline(callTimeoutMs(), () => {
+    const cancel = startDeadline(callTimeoutMs(), () => {
       this.attempts.delete(hangUp);
       hangUp.abort();
     });

@@ -1,5 +1,6 @@
 import { ConfigurationError } from '../../policy/errors.js';
 import type { AdapterContext } from '../job-adapter.js';
+import { refuseNewer } from '../refuse-newer.js';
 import type { Keyspace } from './keyspace.js';
 import { FORMAT } from './scripts.js';
 
@@ -10,9 +11,5 @@ export async function checkFormat(keyspace: Keyspace, location: string, context:
       `${location} holds no jobs under the namespace "${context.namespace}". Check the URL and the namespace.`,
     );
   }
-  if (Number(format) <= FORMAT) return;
-  throw new ConfigurationError(
-    `The namespace "${context.namespace}" on ${location} has format version ${format}, which is newer than this ` +
-      `release's ${FORMAT}. Upgrade nestjs-retriable.`,
-  );
+  refuseNewer(`The namespace "${context.namespace}" on ${location}`, Number(format), FORMAT);
 }

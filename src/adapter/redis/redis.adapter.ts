@@ -1,4 +1,3 @@
-import { StoreUnavailableError } from '../../job/errors.js';
 import { BUILT_IN_CAPABILITIES, type Capability } from '../capability.js';
 import { callTimeoutMs } from '../contract/constants.js';
 import type { InsertOptions, InsertResult, NewJob } from '../contract/inserting.js';
@@ -6,19 +5,21 @@ import type { Change, Inspection, Page, Selection, StoredJob, Tally } from '../c
 import type { ExchangeReply, ExchangeRequest, Heartbeat, HeartbeatReply } from '../contract/working.js';
 import { JobAdapter, type AdapterContext, type Notice } from '../job-adapter.js';
 import { loadDriver } from '../load-driver.js';
-import { requireCapability } from '../require-capability.js';
 import { checkServer, explain } from '../redis-connection/diagnosis.js';
-import { checkFormat } from './boot-checks.js';
 import { Dialer } from '../redis-connection/dialer.js';
+import { Link } from '../redis-connection/link.js';
+import { toTarget, type RedisAdapterOptions, type Target } from '../redis-connection/options.js';
+import { requireCapability } from '../require-capability.js';
+import { requireOpen } from '../require-open.js';
+import { checkFormat } from './boot-checks.js';
 import { exchange } from './exchange.js';
 import { insert } from './insert.js';
 import { inspect, toTicks } from './inspect.js';
 import { Keyspace } from './keyspace.js';
-import { Link } from '../redis-connection/link.js';
-import { toTarget, type RedisAdapterOptions, type Target } from '../redis-connection/options.js';
+import { Notices } from './notices.js';
+import { Presence } from './presence.js';
 import { get, query } from './query.js';
 import { pairsOf, sizeField, splitList } from './record.js';
-import { Notices, Presence } from './subscriptions.js';
 import { tally } from './tally.js';
 
 type BeatReply = [
@@ -140,8 +141,7 @@ export class RedisAdapter extends JobAdapter {
   }
 
   private opened(): { keyspace: Keyspace; presence: Presence; notices: Notices } {
-    if (!this.#opened) throw new StoreUnavailableError(`The adapter for ${this.location} is not open.`);
-    return this.#opened;
+    return requireOpen(this.#opened, this.location);
   }
 
   /** The keyspace, once its indexes hold every job of the selection (lua/shared/journal.lua). */

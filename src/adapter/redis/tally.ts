@@ -1,6 +1,6 @@
 import { MAX_BATCH } from '../contract/constants.js';
 import type { Selection, StoredJob, Tally } from '../contract/managing.js';
-import { tallyJobs } from '../selection.js';
+import { isFinished, tallyJobs } from '../selection.js';
 import type { Keyspace } from './keyspace.js';
 import { SEP } from './record.js';
 import { admits, boundsOf, bucketsOf, lanesOf, scan } from './scan.js';
@@ -59,7 +59,7 @@ async function tallyOneByOne(keyspace: Keyspace, selection: Selection): Promise<
 
 export async function tally(keyspace: Keyspace, selection: Selection): Promise<Tally[]> {
   const { state, batches, key, error, from, to } = selection;
-  const finished = state !== 'pending' && state !== 'running';
+  const finished = isFinished(state);
   if ((batches ?? key ?? error ?? (finished ? undefined : (from ?? to))) !== undefined) {
     return tallyOneByOne(keyspace, selection);
   }

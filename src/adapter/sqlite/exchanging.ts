@@ -4,7 +4,7 @@ import { adoptLimits, announceRoom, loadQueues } from './gates.js';
 import { settle } from './settling.js';
 import type { Store } from './store.js';
 import { deadlineFor } from './turns.js';
-import { workerNumber } from './upkeep.js';
+import { workerNumber } from './workers.js';
 import type { Write } from './write.js';
 
 /** A large exchange is split into transactions of this many outcomes, so that the event loop can turn in between. */

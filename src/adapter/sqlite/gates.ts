@@ -83,6 +83,17 @@ export function wakeLanes(write: Write): boolean {
   return due.length === MAX_BATCH;
 }
 
+/** Deletes a batch of the gates that have nothing left to remember, and tells whether there may be more. */
+export function expireGates({ sql, now }: Write): boolean {
+  const removed = sql.run(
+    `DELETE FROM {gates} WHERE (name, key) IN (
+       SELECT name, key FROM {gates} INDEXED BY {gates_expiry} WHERE expires_at <= ? LIMIT ? + 0)`,
+    now,
+    MAX_BATCH,
+  );
+  return removed === MAX_BATCH;
+}
+
 /** Reopens the lanes that other limits may have shut, so that a deploy which loosens a limit takes effect at once. */
 export function adoptLimits(write: Write, { names, limits }: ExchangeRequest): void {
   for (const name of names) {

@@ -1,4 +1,5 @@
 import { clearInterval, setInterval } from 'node:timers';
+import { Subject } from 'rxjs';
 import type { Notice } from '../job-adapter.js';
 import type { Sql } from './sql.js';
 
@@ -16,7 +17,7 @@ const listening = new Set<Notices>();
 
 /** Carries notices: at once within this process, and by a poll from other connections. */
 export class Notices {
-  private readonly listeners = new Set<(notice: Notice) => void>();
+  private readonly notices = new Subject<Notice>();
   private timer?: NodeJS.Timeout;
   private dataVersion?: number;
   /** Queue → its latest stamp that was passed on. `''` stands for revocations. */
@@ -29,17 +30,17 @@ export class Notices {
   ) {}
 
   subscribe(listener: (notice: Notice) => void): () => void {
-    if (this.listeners.size === 0) {
+    if (!this.notices.observed) {
       if (this.file) {
         this.poll();
         this.timer = setInterval(() => this.poll(), POLL_MS).unref();
       }
       listening.add(this);
     }
-    const subscription = (notice: Notice): void => listener(notice);
-    this.listeners.add(subscription);
+    const subscription = this.notices.subscribe(listener);
     return () => {
-      if (this.listeners.delete(subscription) && this.listeners.size === 0) this.close();
+      subscription.unsubscribe();
+      if (!this.notices.observed) this.stopListening();
     };
   }
 
@@ -55,9 +56,13 @@ export class Notices {
   }
 
   close(): void {
+    this.stopListening();
+    this.notices.complete();
+  }
+
+  private stopListening(): void {
     clearInterval(this.timer);
     listening.delete(this);
-    this.listeners.clear();
   }
 
   private sharesStoreWith(peer: Notices): boolean {
@@ -81,12 +86,11 @@ export class Notices {
   }
 
   private deliver(queues: string[], revoked: boolean): void {
-    for (const listener of this.listeners) {
-      // Later, so that a listener can neither fail nor re-enter the call that made the change.
-      void Promise.resolve().then(() => {
-        if (queues.length > 0) listener({ type: 'ready', queues });
-        if (revoked) listener({ type: 'revoked' });
-      });
-    }
+    if (!this.notices.observed) return;
+    // Later, so that a listener cannot re-enter the call that made the change.
+    void Promise.resolve().then(() => {
+      if (queues.length > 0) this.notices.next({ type: 'ready', queues });
+      if (revoked) this.notices.next({ type: 'revoked' });
+    });
   }
 }

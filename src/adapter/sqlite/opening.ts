@@ -4,6 +4,7 @@ import type { Database, Options } from 'better-sqlite3';
 import { ConfigurationError } from '../../policy/errors.js';
 import { suggest } from '../../policy/validation.js';
 import type { AdapterContext } from '../job-adapter.js';
+import { refuseNewer } from '../refuse-newer.js';
 import { migrationSql, SCHEMA_VERSION, VERSIONS } from './schema.js';
 import { codeOf, type Sql } from './sql.js';
 
@@ -84,12 +85,7 @@ function checkedVersion(sql: Sql, where: string, { namespace, create }: AdapterC
   }
   const versions = new Map(ours ? sql.rows<[string, number]>(`SELECT namespace, version FROM ${VERSIONS}`) : []);
   const version = versions.get(namespace) ?? 0;
-  if (version > SCHEMA_VERSION) {
-    throw new ConfigurationError(
-      `${where} has schema version ${version}, which is newer than this release's ${SCHEMA_VERSION}. ` +
-        'Upgrade nestjs-retriable.',
-    );
-  }
+  refuseNewer(where, version, SCHEMA_VERSION);
   if (version === 0 && !create) {
     const hint = suggest(namespace, [...versions.keys()]) || 'Check the path.';
     throw new ConfigurationError(`${where} has no job store in the namespace "${namespace}". ${hint}`);

@@ -1,5 +1,6 @@
 import { refuse } from '../../policy/validation.js';
 import type { Page, Selection, Tally } from '../contract/managing.js';
+import { isFinished } from '../selection.js';
 import { loadJobs } from './reading.js';
 import { FINISHED } from './schema.js';
 import type { Sql } from './sql.js';
@@ -34,8 +35,8 @@ export class Search {
     cursor?: string,
   ) {
     const { state, names, queues, batches, key, group, error, from, to } = selection;
-    this.finished = state !== 'pending' && state !== 'running';
-    if (state === 'pending' || state === 'running') {
+    this.finished = isFinished(state);
+    if (!isFinished(state)) {
       this.range =
         state === 'pending'
           ? '{jobs} j INDEXED BY {jobs_pending} WHERE state < {RUNNING} AND seq > @seq AND seq <= @endSeq'

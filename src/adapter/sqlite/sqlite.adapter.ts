@@ -1,5 +1,4 @@
 import type { Database } from 'better-sqlite3';
-import { StoreUnavailableError } from '../../job/errors.js';
 import { ConfigurationError } from '../../policy/errors.js';
 import { BUILT_IN_CAPABILITIES, type Capability } from '../capability.js';
 import type { InsertOptions, InsertResult, NewJob } from '../contract/inserting.js';
@@ -7,6 +6,7 @@ import type { Change, Inspection, Page, Selection, StoredJob, Tally } from '../c
 import type { ExchangeReply, ExchangeRequest, Heartbeat, HeartbeatReply } from '../contract/working.js';
 import { JobAdapter, type AdapterContext, type Notice } from '../job-adapter.js';
 import { loadDriver } from '../load-driver.js';
+import { requireOpen } from '../require-open.js';
 import { applyChanges, configureQueue } from './changing.js';
 import { checkDriver } from './driver.js';
 import { exchange } from './exchanging.js';
@@ -66,8 +66,7 @@ export class SqliteAdapter extends JobAdapter {
 
   async insert(jobs: readonly NewJob[], options: InsertOptions): Promise<InsertResult[]> {
     const work = (write: Write): InsertResult[] => insertJobs(write, jobs, options);
-    const deadline = deadlineFor(jobs.length);
-    if (options.transaction === undefined) return this.#opened().write(work, deadline);
+    if (options.transaction === undefined) return this.#opened().write(work, deadlineFor(jobs.length));
     return this.#opened().writeIn(options.transaction, work);
   }
 
@@ -117,8 +116,7 @@ export class SqliteAdapter extends JobAdapter {
   }
 
   #opened(): Store {
-    if (!this.#store) throw new StoreUnavailableError(`The job store ${this.location} is not open.`);
-    return this.#store;
+    return requireOpen(this.#store, this.location);
   }
 
   async #connect(create: boolean): Promise<Database> {

@@ -2,13 +2,12 @@ import { performance } from 'node:perf_hooks';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { StoreUnavailableError } from '../../job/errors.js';
 import { callTimeoutMs } from '../contract/constants.js';
+import { ignore } from '../ignore.js';
 import type { SqliteConnection } from './options.js';
 import { codeOf } from './sql.js';
 
 /** Calls that follow one another for longer than this let the event loop turn. */
 const SLICE_MS = 4;
-
-const ignore = (): void => undefined;
 
 const LOCKED = /^SQLITE_(BUSY|LOCKED|PROTOCOL)/;
 const UNAVAILABLE = /^SQLITE_(FULL|IOERR|CANTOPEN|READONLY|NOMEM|CORRUPT|NOTADB)/;
