@@ -147,7 +147,8 @@ export class Pump implements RunOwner {
       }
       wants.push(want);
       const count = want.slots + want.ahead;
-      if (count === Math.min(left, load!.perReply)) unsated.push(queue);
+      // Only a queue whose last reply had jobs is asked again before this one comes, or an empty one would never rest.
+      if (load!.perReply < Infinity && count === Math.min(left, load!.perReply)) unsated.push(queue);
       if ((left -= count) === 0) break;
     }
     for (const queue of unsated) this.hungry.add(queue);

@@ -9,6 +9,7 @@ describeStores(FULL_STORES, 'an idle worker', (store) => {
   it.each([
     ['a small job', 10, 10],
     ['a large job', 10, 900_000],
+    ['a job in a queue with very many slots', 2_500, 10],
   ])('leaves the store alone after %s', async (_, concurrency, length) => {
     const Task = jobOf(() => {});
     const { app, jobs } = await boot([Task], { ...store.fresh(), worker: { concurrency } });
