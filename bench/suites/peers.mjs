@@ -15,15 +15,16 @@ const TARGETS = {
   beanstalk: { jackd: { serial: 0, callers: 0, bulk: 0, drain: 2, drain10: 0, storm: 0, wake: 0 } },
 };
 
-const SHARES = { serial: 0, callers: 0.5, bulk: 1, drain: 1, drain10: 0.5, storm: 0.25, wake: 0 };
+const SHARES = { serial: 0, callers: 0, bulk: 0, drain: 1, drain10: 0.5, storm: 0.25, wake: 0 };
+const DRAINED = { retriable: 200_000, 'graphile-worker': 100_000, 'pg-boss': 20_000, plainjob: 20_000 };
 
-/** Enough jobs for a driver to run a second or two. */
+/** Enqueues are the same in number for every driver, unless a peer would take minutes. Drains last a second or more. */
 function jobsFor(driver, store, workload) {
   if (workload === 'wake') return driver === 'plainjob' ? 3 : 100;
-  if (workload === 'serial') return 3000;
-  if (driver === 'retriable') return (store === 'beanstalk' ? 100_000 : 200_000) * SHARES[workload];
-  if (store === 'postgres' && workload === 'callers') return 3000;
-  return (driver === 'graphile-worker' ? 100_000 : 20_000) * SHARES[workload];
+  if (workload === 'serial') return store === 'postgres' ? 3000 : 10_000;
+  if (workload === 'callers' && store === 'postgres' && driver !== 'retriable') return 3000;
+  if (workload === 'callers' || workload === 'bulk') return 100_000;
+  return (store === 'beanstalk' ? 100_000 : (DRAINED[driver] ?? 50_000)) * SHARES[workload];
 }
 
 function against(bench, workload, ours, theirs, target) {

@@ -4,14 +4,6 @@ import type { ClaimedJob, Want } from './contract/working.js';
 // A broker's work for each command grows with the number of jobs that are held, so more than this is slower.
 const MAX_AHEAD = 250;
 
-const nameSets = new WeakMap<readonly string[], ReadonlySet<string>>();
-
-/** Whether a worker knows a job name. `names` is the same array in each of its exchanges. */
-export function knows(names: readonly string[], name: string): boolean {
-  if (!nameSets.has(names)) nameSets.set(names, new Set(names));
-  return nameSets.get(names)!.has(name);
-}
-
 /** The most jobs to claim for a want. */
 function roomOf({ slots, ahead }: Want): number {
   return slots + Math.min(ahead, MAX_AHEAD);

@@ -1,10 +1,11 @@
-import { StoreUnavailableError, UnsupportedAdapterError } from '../../job/errors.js';
+import { UnsupportedAdapterError } from '../../job/errors.js';
 import { BUILT_IN_CAPABILITIES, type Capability } from '../capability.js';
 import type { InsertOptions, InsertResult, NewJob } from '../contract/inserting.js';
 import type { Change, Inspection, Page, Selection, StoredJob, Tally } from '../contract/managing.js';
 import type { ExchangeReply, ExchangeRequest, Heartbeat, HeartbeatReply } from '../contract/working.js';
 import { Holds } from '../holds.js';
 import { JobAdapter, type AdapterContext, type Notice } from '../job-adapter.js';
+import { requireOpen } from '../require-open.js';
 import { ReadyPoller } from '../ready-poller.js';
 import { requireCapability } from '../require-capability.js';
 import { conditionsOf, tallyJobs } from '../selection.js';
@@ -176,8 +177,7 @@ export class BeanstalkAdapter extends JobAdapter {
   }
 
   private get session(): Session {
-    if (!this.opened) throw new StoreUnavailableError('The beanstalk adapter is not open.');
-    return this.opened;
+    return requireOpen(this.opened, this.location);
   }
 
   /** Tells this app's worker of jobs that it has stored, unless a lookout is about to. */

@@ -1,4 +1,4 @@
-import { knows } from '../appetite.js';
+import { knows } from '../knows.js';
 import type { ExchangeRequest } from '../contract/working.js';
 import type { Holds } from '../holds.js';
 import type { AdapterContext } from '../job-adapter.js';

@@ -1,4 +1,3 @@
-import { StoreUnavailableError } from '../../job/errors.js';
 import { ConfigurationError } from '../../policy/errors.js';
 import { BUILT_IN_CAPABILITIES, type Capability } from '../capability.js';
 import { MAX_BATCH } from '../contract/constants.js';
@@ -6,6 +5,7 @@ import type { InsertOptions, InsertResult, NewJob } from '../contract/inserting.
 import type { Change, Inspection, Page, Selection, StoredJob, Tally } from '../contract/managing.js';
 import type { ExchangeReply, ExchangeRequest, Heartbeat, HeartbeatReply } from '../contract/working.js';
 import { JobAdapter, type AdapterContext, type Notice } from '../job-adapter.js';
+import { requireOpen } from '../require-open.js';
 import { loadDriver } from '../load-driver.js';
 import { partlyStored } from '../partly-stored.js';
 import { ReadyPoller } from '../ready-poller.js';
@@ -176,8 +176,7 @@ export class BullMqAdapter extends JobAdapter {
   }
 
   private get session(): { broker: Broker; consumer: Consumer; sweeper: Sweeper } {
-    if (!this.#opened) throw new StoreUnavailableError(`The adapter for ${this.location} is not open.`);
-    return this.#opened;
+    return requireOpen(this.#opened, this.location);
   }
 
   private async *pages(selection: Selection): AsyncGenerator<StoredJob[]> {

@@ -1,4 +1,5 @@
-import { Appetite, knows } from '../appetite.js';
+import { Appetite } from '../appetite.js';
+import { knows } from '../knows.js';
 import type { ClaimedJob, ExchangeReply, ExchangeRequest, Outcome, Want } from '../contract/working.js';
 import { Holds, type Hold } from '../holds.js';
 import type { Broker } from './broker.js';

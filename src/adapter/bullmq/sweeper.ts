@@ -1,5 +1,5 @@
 import type { Queue } from 'bullmq';
-import { knows } from '../appetite.js';
+import { knows } from '../knows.js';
 import { MAX_BATCH } from '../contract/constants.js';
 import type { RetentionRule } from '../contract/working.js';
 import type { BullJob } from './bull-job.js';

@@ -3,7 +3,7 @@ import { areAlike } from '../alike.js';
 import { callTimeoutMs, MAX_BATCH } from '../contract/constants.js';
 import type { InsertOptions, InsertResult, NewJob } from '../contract/inserting.js';
 import type { Keyspace } from './keyspace.js';
-import { present, SEP, sizeField } from './record.js';
+import { byBytes, present, SEP, sizeField } from './record.js';
 
 /** One insert is one command. This keeps it inside V8's longest string and the server's query buffer. */
 const MAX_INSERT_LENGTH = 256 * 1024 * 1024;
@@ -13,15 +13,10 @@ type Group = { count: number } & Record<string, string | number | undefined>;
 /** Jobs of one group share a record and are ordered by id. So a group goes on only while the ids ascend. */
 function continuesGroup(previous: NewJob, job: NewJob): boolean {
   return (
-    areAlike(previous, job) && sizeField(job.payload) === sizeField(previous.payload) && sortsAfter(job.id, previous.id)
+    areAlike(previous, job) &&
+    sizeField(job.payload) === sizeField(previous.payload) &&
+    byBytes(previous.id, job.id) < 0
   );
-}
-
-const SURROGATE = /[\ud800-\udfff]/;
-
-/** Redis compares UTF-8, which orders surrogate pairs after all other characters. JavaScript does not. */
-function sortsAfter(id: string, previous: string): boolean {
-  return id > previous && !SURROGATE.test(previous);
 }
 
 /** Due now, with nothing but a payload. */
@@ -66,20 +61,15 @@ export async function insert(
   if (length > MAX_INSERT_LENGTH) {
     throw new PayloadError('Redis takes at most 256 MB of payloads in one call. Enqueue these jobs in several calls.');
   }
-  const results = jobs.map(({ id }) => ({ id, duplicate: false }));
-  let timeoutMs = callTimeoutMs(jobs.length);
-  if (groups.length === 1 && jobs.length <= MAX_BATCH && !tick && !maxPending?.size && isBare(jobs[0])) {
-    const { queue, name, priority, size } = groups[0];
-    args[0] = [queue, name, priority, size].join(SEP);
-    const startedAt = performance.now();
-    if (await keyspace.run('append', args, timeoutMs)) return results;
-    timeoutMs -= performance.now() - startedAt;
-  }
-  args[0] = JSON.stringify({ groups, tick, maxPending: maxPending?.size ? Object.fromEntries(maxPending) : undefined });
+  const appends = groups.length === 1 && jobs.length <= MAX_BATCH && !tick && !maxPending?.size && isBare(jobs[0]);
+  args[0] = appends
+    ? [groups[0].queue, groups[0].name, groups[0].priority, groups[0].size].join(SEP)
+    : JSON.stringify({ groups, tick, maxPending: maxPending?.size ? Object.fromEntries(maxPending) : undefined });
 
-  const reply = await keyspace.run<string[]>('insert', args, timeoutMs);
+  const reply = await keyspace.run<string[]>(appends ? 'append' : 'insert', args, callTimeoutMs(jobs.length));
   if (reply[0] === 'stale') return [];
   if (reply[0] === 'full') throw new QueueFullError(reply[1], maxPending!.get(reply[1])!);
+  const results = jobs.map(({ id }) => ({ id, duplicate: false }));
   for (let at = 1; at < reply.length; at += 2) results[Number(reply[at])] = { id: reply[at + 1], duplicate: true };
   return results;
 }

@@ -22,9 +22,14 @@ export function present(text: string | undefined): string {
   return text === undefined ? '' : `=${text}`;
 }
 
-/** What a record says of its payload, so that a claim can count a long one without reading it. */
-export function sizeField(payload: string): string {
-  return payload.length > INLINE_BYTES ? String(payload.length) : '';
+/**
+ * What a record says of its payload, so that a claim can count a long one without reading it. It is rounded up by less
+ * than a quarter, so that jobs of about one size still share a record.
+ */
+export function sizeField({ length }: string): string {
+  if (length <= INLINE_BYTES) return '';
+  const step = 2 ** (29 - Math.clz32(length));
+  return String(Math.ceil(length / step) * step);
 }
 
 /** Reads what lua/shared/job.lua writes. */
@@ -47,6 +52,14 @@ export function parseRecord(record: string): JobHead {
     group: fields[13] || undefined,
     batch: fields[14] ? fields[14].slice(1) : undefined,
   };
+}
+
+const SURROGATE = /[\ud800-\udfff]/;
+
+/** The order of Redis. It compares UTF-8, which unlike JavaScript puts surrogate pairs after all other characters. */
+export function byBytes(a: string, b: string): number {
+  if (SURROGATE.test(a) || SURROGATE.test(b)) return Buffer.compare(Buffer.from(a), Buffer.from(b));
+  return a < b ? -1 : Number(a > b);
 }
 
 export function splitList(list: string): string[] {

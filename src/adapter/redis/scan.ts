@@ -2,7 +2,7 @@ import { MAX_BATCH } from '../contract/constants.js';
 import type { Selection, StoredJob } from '../contract/managing.js';
 import { matches } from '../selection.js';
 import type { Keyspace } from './keyspace.js';
-import { ID_IN_ENTRY, ID_IN_PLACE, parseRecord, SEP, splitList } from './record.js';
+import { byBytes, ID_IN_ENTRY, ID_IN_PLACE, parseRecord, SEP, splitList } from './record.js';
 
 /** The most members that one script reads from all the sets that it merges. */
 const MERGE_BUDGET = 20 * MAX_BATCH;
@@ -16,14 +16,6 @@ export interface Step {
 
 /** Takes up to `size` candidates after a position. */
 type Walk = (size: number, after?: string) => Promise<{ found: { id: string; position: string }[]; next?: string }>;
-
-const SURROGATE = /[\ud800-\udfff]/;
-
-/** The order of Redis. */
-function byBytes(a: string, b: string): number {
-  if (SURROGATE.test(a) || SURROGATE.test(b)) return Buffer.compare(Buffer.from(a), Buffer.from(b));
-  return a < b ? -1 : Number(a > b);
-}
 
 /** Whether a lane or a bucket can hold jobs of the selection. */
 export function admits({ queues, names, group }: Selection, laneOrBucket: string): boolean {

@@ -1,4 +1,4 @@
-import { knows } from '../appetite.js';
+import { knows } from '../knows.js';
 import type { Sql } from './sql.js';
 
 /** What a claim needs to know of a job before it takes it. `bytes` is how much text it would bring along. */

@@ -69,6 +69,17 @@ export const insertChecks: Check[] = [
     await (await rig.worker()).gets([]);
   }),
 
+  check('a duplicate leaves the other jobs of its call in their place', ['atomic'], async (rig) => {
+    await rig.insert(['b']);
+    const results = await rig.insert(['a', 'b', 'c']);
+    await rig.insert(['d']);
+    same(
+      results.map(({ duplicate }) => duplicate),
+      [false, true, false],
+    );
+    same(labels(await (await rig.worker()).claim()), ['b', 'a', 'c', 'd']);
+  }),
+
   check('among many jobs that are alike, only the repeats are duplicates', ['atomic', 'lookup'], async (rig) => {
     await rig.insert(['j7', 'j60']);
     const ids = Array.from({ length: 80 }, (_, index) => `j${index === 12 ? 11 : index}`);

@@ -1,5 +1,5 @@
 -- The common insert: one group of bare jobs. It writes at once, since for a few jobs deferring costs more than writing.
--- ARGV: what they share, then an id and a payload for each. Returns nothing, and stores nothing, if an id is taken.
+-- ARGV: what they share, then an id and a payload for each. Answers as insert.lua does.
 
 local queue, name, priority, size = string.match(ARGV[1], '^([^\31]*)\31([^\31]*)\31(%d*)\31(%d*)$')
 local job = {
@@ -9,18 +9,24 @@ local job = {
 }
 local record, prefix, lane = format(job), placePrefix(job), laneOf(queue, name)
 
-local ids, args = {}, { unpack(ARGV, 2) }
+local ids, args, reply, last = {}, { unpack(ARGV, 2) }, { 'stored' }, 0
 for i = 1, #args / 2 do ids[i] = args[2 * i - 1] end
-local stored = call('HMGET', RECORDS, unpack(ids))
-for i = 1, #ids do
-  if stored[i] then return end
+for i, stored in ipairs(call('HMGET', RECORDS, unpack(ids))) do
+  if stored then
+    reply[#reply + 1] = i - 1
+    reply[#reply + 1] = ids[i]
+  else
+    last = last + 2
+    if last < 2 * i then args[last - 1], args[last] = ids[i], args[2 * i] end
+  end
 end
+if last == 0 then return reply end
 
-call('HSET', PAYLOADS, unpack(args))
-for i = 2, #args, 2 do args[i] = record end
-call('HSET', RECORDS, unpack(args))
-for i = 1, #ids do args[2 * i - 1], args[2 * i] = '0', prefix .. ids[i] end
-call('ZADD', lane.ready, unpack(args))
+call('HSET', PAYLOADS, unpack(args, 1, last))
+for i = 2, last, 2 do args[i] = record end
+call('HSET', RECORDS, unpack(args, 1, last))
+for i = 2, last, 2 do args[i - 1], args[i] = '0', prefix .. args[i - 1] end
+call('ZADD', lane.ready, unpack(args, 1, last))
 listLane(lane)
 notify('ready' .. SEP .. queue)
-return 1
+return reply

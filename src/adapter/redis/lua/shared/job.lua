@@ -6,7 +6,7 @@ local RECORD_PATTERN = '^' .. string.rep('([^\31]*)\31', 15) .. '(.*)$'
 
 -- `parts` has a letter for each part that is stored. `key` and `batch` start with '=', and `unique` with 'f' (until
 -- finished) or 's' (until started); all three are empty when absent. `order` is the insert's time and position.
--- `size` is the length of a payload that is longer than INLINE_BYTES, and otherwise empty.
+-- `size` is about the length of a payload that is longer than INLINE_BYTES, and otherwise empty.
 local function parse(record)
   local parts, key, unique, state, queue, name, priority, runAt, order, firstDueAt, attempts, losses, finishedAt, group,
     batchName, size = string.match(record, RECORD_PATTERN)
