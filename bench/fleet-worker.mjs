@@ -1,7 +1,7 @@
 import { monitorEventLoopDelay } from 'node:perf_hooks';
-import { open } from './drivers/retriable.mjs';
 
 const shape = JSON.parse(process.argv[2]);
+const { open } = await import(`./drivers/${shape.driver}.mjs`);
 const driver = await open(shape.url, shape);
 const loop = monitorEventLoopDelay({ resolution: 1 });
 let runs = 0;

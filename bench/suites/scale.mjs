@@ -1,10 +1,11 @@
-import { FULL_STORES } from './shapes.mjs';
+import { FASTEST_PEER, FULL_STORES } from './shapes.mjs';
 
 async function report(bench, cases, stores = FULL_STORES) {
   bench.head('store', 'case', 'figures');
   for (const store of bench.stores.filter((name) => stores.includes(name))) {
     for (const [title, shape] of Object.entries(cases).filter(([title]) => bench.wanted(title))) {
-      const figures = Object.entries(await bench.measure({ store, jobs: 200_000, ...shape }));
+      const driver = shape.peer ? FASTEST_PEER[store] : 'retriable';
+      const figures = Object.entries(await bench.measure({ store, driver, jobs: 200_000, ...shape }));
       bench.row(store, title, figures.map(([name, value]) => `${name} ${bench.show(value)}`).join(', '));
     }
   }
@@ -16,6 +17,14 @@ export const limits = (bench) =>
     '2 processes': { workload: 'fleet', workers: 2, jobs: 400_000 },
     '4 processes': { workload: 'fleet', workers: 4, jobs: 400_000 },
     '1 process, 500 KB payloads': { workload: 'fleet', workers: 1, jobs: 600, payloadBytes: 500_000 },
+    'the fastest peer': { workload: 'fleet', workers: 1, jobs: 100_000, peer: true },
+    'the fastest peer, 500 KB payloads': {
+      workload: 'fleet',
+      workers: 1,
+      jobs: 600,
+      payloadBytes: 500_000,
+      peer: true,
+    },
     'jobs turn slow': { workload: 'share' },
     idle: { workload: 'idle' },
   });

@@ -1,5 +1,5 @@
 export const FULL_STORES = ['sqlite', 'postgres', 'redis'];
-const FASTEST_PEER = { sqlite: 'plainjob', postgres: 'graphile-worker', redis: 'bee-queue' };
+export const FASTEST_PEER = { sqlite: 'plainjob', postgres: 'graphile-worker', redis: 'bee-queue' };
 
 /** Shapes that every queue can run, beside the store's fastest peer: title, shape, our jobs, the peer's jobs. */
 const SHARED = [
