@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 
 const { name, exports } = JSON.parse(readFileSync(new URL('package.json', import.meta.url), 'utf8'));
 
@@ -34,4 +35,8 @@ export default {
     '^(\\.{1,2}/.*source-root)\\.cjs$': '$1.cts',
   },
   testTimeout: 60_000,
+  // The long suites mostly wait for servers, so even two cores can run two.
+  maxWorkers: Math.max(2, availableParallelism() - 1),
+  // Jest keeps the ES modules of every file that it has run.
+  workerIdleMemoryLimit: '1GB',
 };

@@ -2,6 +2,7 @@ import { expect, it } from '@jest/globals';
 import { BeanstalkAdapter } from 'nestjs-retriable/beanstalk';
 import { boot } from '../support/app.js';
 import { jobOf } from '../support/job-of.js';
+import { startProxy } from '../support/proxy.js';
 import { describeWith } from '../support/stores.js';
 import { until } from '../support/wait.js';
 import { independent, ownServer } from './support.js';
@@ -19,5 +20,16 @@ describeWith(['beanstalkd'], 'the pool of a beanstalkd server', () => {
     }
     await until(async () => (await producersAfterBurst()) >= 3);
     for (let burst = 0; burst < 10; burst++) expect(await producersAfterBurst()).toBe(3);
+  });
+
+  it('gives up on a silent server after BEANSTALKD_TIMEOUT_SECONDS', async () => {
+    const proxy = await startProxy((await ownServer()).url);
+    proxy.stall();
+    Object.assign(process.env, { BEANSTALKD_URLS: new URL(proxy.url).host, BEANSTALKD_TIMEOUT_SECONDS: '1' });
+    try {
+      await expect(boot([], { adapter: BeanstalkAdapter.fromEnv() })).rejects.toThrow(/did not answer within 1000 ms/);
+    } finally {
+      await proxy.close();
+    }
   });
 });
