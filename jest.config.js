@@ -23,9 +23,8 @@ const swc = (type) => [
   },
 ];
 
-export default {
+const common = {
   roots: ['src', 'test', 'sample-app'],
-  testRegex: '\\.spec\\.ts$',
   extensionsToTreatAsEsm: ['.ts'],
   moduleFileExtensions: ['js', 'mjs', 'cjs', 'ts', 'cts', 'json', 'node'],
   transform: { '\\.cts$': swc('commonjs'), '\\.ts$': swc('es6') },
@@ -34,6 +33,13 @@ export default {
     '^(\\.{1,2}/.*)\\.js$': '$1',
     '^(\\.{1,2}/.*source-root)\\.cjs$': '$1.cts',
   },
+};
+
+export default {
+  projects: [
+    { ...common, testRegex: '(?<!/test/faults/[^/]*)\\.spec\\.ts$' },
+    { ...common, testRegex: '/test/faults/[^/]*\\.spec\\.ts$', runner: '<rootDir>/test/support/serial-runner.js' },
+  ],
   testTimeout: 60_000,
   // The long suites mostly wait for servers, so even two cores can run two.
   maxWorkers: Math.max(2, availableParallelism() - 1),
