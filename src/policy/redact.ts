@@ -6,9 +6,12 @@ const BARE_AUTHORIZATION = /\b([Bb]earer|Basic) (?![A-Z]?[a-z-]+\.?(?![\w.~+/=-]
 const SECRET = '(?:password|passwd|secret|token|(?:api|access|secret|private)[_-]?key|signature|cookie)';
 const QUOTED_SECRET = new RegExp(String.raw`(${SECRET}(?:=|(?:\\?["'])?:\s?)(\\?["']))(?:(?!\2)\\?.){1,4096}`, 'gi');
 const SECRET_PARAMETER = new RegExp(String.raw`(${SECRET}=)(?!\\?["'])[^\s&"']+`, 'gi');
+// Each of the patterns above needs one of these, and most errors have none.
+const CLUE = new RegExp(`@|authorization|bearer|basic|${SECRET}`, 'i');
 
 /** Hides passwords in URLs, authorization values and secret parameters, in text that will be logged or stored. */
 export function redact(text: string): string {
+  if (!CLUE.test(text)) return text;
   return text
     .replace(URL_PASSWORD, '$1:***@')
     .replace(URL_TOKEN, '$1***@')
