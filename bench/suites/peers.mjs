@@ -15,7 +15,8 @@ const TARGETS = {
   beanstalk: { jackd: { serial: 0, callers: 0, bulk: 0, drain: 2, drain10: 0, storm: 0, wake: 0 } },
 };
 
-const SHARES = { serial: 0, callers: 0, bulk: 0, drain: 1, drain10: 0.5, storm: 0.25, wake: 0 };
+const WORKLOADS = ['serial', 'callers', 'bulk', 'drain', 'drain10', 'storm', 'wake'];
+const SHARES = { drain: 1, drain10: 0.5, storm: 0.25 };
 const DRAINED = { retriable: 200_000, 'graphile-worker': 100_000, 'pg-boss': 20_000, plainjob: 20_000 };
 
 /** Enqueues are the same in number for every driver, unless a peer would take minutes. Drains last a second or more. */
@@ -38,7 +39,7 @@ export async function peers(bench) {
   for (const store of bench.stores) {
     const names = Object.keys(TARGETS[store]);
     bench.head(store, 'nestjs-retriable', ...names);
-    for (const workload of Object.keys(SHARES).filter(bench.wanted)) {
+    for (const workload of WORKLOADS.filter(bench.wanted)) {
       const drivers = ['retriable', ...names.filter((name) => workload in TARGETS[store][name])];
       const figures = await bench.compare(
         drivers.map((driver) => ({ driver, store, workload, jobs: jobsFor(driver, store, workload) })),

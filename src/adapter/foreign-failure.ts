@@ -1,3 +1,4 @@
+import { headline } from '../job/error-summary.js';
 import { failureGroup } from '../job/failure-group.js';
 import { printable } from '../job/labels.js';
 import type { StoredJob } from './contract/managing.js';
@@ -10,6 +11,6 @@ export function foreignFailure(error: {
   at?: number;
   reason: string;
 }): Pick<StoredJob, 'lastError' | 'history' | 'group'> {
-  const lastError = printable(`${error.name}: ${error.message}`);
+  const lastError = printable(headline(error));
   return { lastError, history: JSON.stringify({ errors: [error], spent: {} }), group: failureGroup(lastError) };
 }

@@ -1,5 +1,6 @@
 import { SuperJSON } from 'superjson';
 import { PayloadError } from './errors.js';
+import { fitsIn } from './fits-in.js';
 import { isPlainJson, toStorable } from './storable.js';
 
 // A value that JSON would change is stored as superjson's { json, meta }, behind a key that gives the format's version.
@@ -54,7 +55,7 @@ export function encode(value: unknown, path: string, maxBytes: number): string {
   if (value === undefined) return UNDEFINED;
   let text = isPlainJson(value, { left: maxBytes }) ? JSON.stringify(value) : MARK;
   if (text.startsWith(MARK)) text = encodeRich(value, path, maxBytes);
-  if (text.length * 3 > maxBytes && Buffer.byteLength(text) > maxBytes) throw tooLarge(path, maxBytes);
+  if (!fitsIn(text, maxBytes)) throw tooLarge(path, maxBytes);
   return text;
 }
 

@@ -210,12 +210,13 @@ export class Pump implements RunOwner {
     }
     for (const { queue, slots } of wants) {
       const runs = claimed.get(queue)!;
-      // A reply that was cut short may have had no room for the later queues, so those that it served go last.
-      if (nextDueMs === 0 && runs.length > 0) this.hungry.delete(queue);
-      else if (nextDueMs === 0 || runs.length >= Math.max(1, slots)) this.hungry.add(queue);
+      if (nextDueMs === 0 || runs.length >= Math.max(1, slots)) this.hungry.add(queue);
       if (runs.length > 0) this.admit(queue, runs);
     }
-    if (nextDueMs === 0) for (const { queue } of wants) this.hungry.add(queue);
+    if (nextDueMs === 0) {
+      // A reply that was cut short may have had no room for the later queues, so those that it served go last.
+      for (const [queue, runs] of claimed) if (runs.length > 0 && this.hungry.delete(queue)) this.hungry.add(queue);
+    }
     if (nextDueMs !== undefined) this.dueAlarm.within(nextDueMs);
     this.startWaiting();
   }

@@ -1,8 +1,9 @@
+import { fitsIn } from '../../job/fits-in.js';
 import { parseHistory } from '../../job/history.js';
 import type { JobBase, NewJob } from '../contract/inserting.js';
 import { parseJson } from '../parse-json.js';
 import { entryOf, parseBody, type Entry, type Format, type Move, type Place, type Setback } from './format.js';
-import { fitsIn, seconds, tubeName, type Stats } from './protocol.js';
+import { seconds, tubeName, type Stats } from './protocol.js';
 
 const VERSION = 1;
 const SHORT_MESSAGE = 100;

@@ -1,10 +1,11 @@
 import { PayloadError, StoreUnavailableError } from '../../job/errors.js';
+import { fitsIn } from '../../job/fits-in.js';
 import { MAX_BATCH } from '../contract/constants.js';
 import type { InsertResult, NewJob } from '../contract/inserting.js';
 import { partlyStored } from '../partly-stored.js';
 import type { Connection } from './connection.js';
 import type { Entry, Format } from './format.js';
-import { fitsIn, put } from './protocol.js';
+import { put } from './protocol.js';
 import type { Reply } from './reply-parser.js';
 import type { Server } from './server.js';
 

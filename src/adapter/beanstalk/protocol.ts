@@ -25,11 +25,6 @@ export function seconds(ms: number): number {
   return Math.min(Math.max(0, Math.ceil(ms / 1_000)), MAX_SECONDS);
 }
 
-/** No character takes more than three bytes, so most bodies need not be measured. */
-export function fitsIn(body: string, maxBytes: number): boolean {
-  return body.length * 3 <= maxBytes || Buffer.byteLength(body) <= maxBytes;
-}
-
 export function put(priority: number, delayMs: number, ttr: number, body: string): string {
   return `put ${priority} ${seconds(delayMs)} ${ttr} ${Buffer.byteLength(body)}\r\n${body}`;
 }

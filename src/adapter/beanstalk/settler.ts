@@ -1,3 +1,4 @@
+import { fitsIn } from '../../job/fits-in.js';
 import type { Outcome } from '../contract/working.js';
 import type { Holds } from '../holds.js';
 import type { AdapterContext } from '../job-adapter.js';
@@ -5,7 +6,7 @@ import type { Connection } from './connection.js';
 import { whereAvailable } from './fleet.js';
 import type { Entry, Format, Move } from './format.js';
 import { sendPuts, wasPut, type Put } from './producer.js';
-import { fitsIn, put, seconds } from './protocol.js';
+import { put, seconds } from './protocol.js';
 import { lapsed, type Reservation } from './reservation.js';
 
 const APPLIED = new Set(['DELETED', 'RELEASED', 'BURIED']);
