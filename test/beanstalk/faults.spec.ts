@@ -1,5 +1,5 @@
 import { expect, it } from '@jest/globals';
-import { Backoff, EnqueueError, Job, MaxRetry, type JobContext } from 'nestjs-retriable';
+import { Backoff, EnqueueError, Job, MaxRetry, type JobContext, type JobAdmin } from 'nestjs-retriable';
 import { BeanstalkAdapter } from 'nestjs-retriable/beanstalk';
 import { boot } from '../support/app.js';
 import { freePort, scratchDir, startServer } from '../support/servers.js';
@@ -72,9 +72,19 @@ describeWith(['beanstalkd'], 'beanstalkd under faults', () => {
         throw new Error('too late');
       }
     }
-    const adapter = new BeanstalkAdapter({ url: (await ownServer()).url, timeToRun: '1s' });
-    const { jobs, admin } = await boot([Blocking], { adapter, worker: { concurrency: 1 } });
-    await jobs.enqueue(Blocking);
+    async function blockOnce(triesLeft: number): Promise<JobAdmin> {
+      attempts.length = 0;
+      const server = await ownServer();
+      const adapter = new BeanstalkAdapter({ url: server.url, timeToRun: '1s' });
+      const { jobs, admin } = await boot([Blocking], { adapter, worker: { concurrency: 1 } });
+      const client = await independent(server, 'retriable.default');
+      const timedOut = async () => (await client.server())['job-timeouts'] !== '0';
+      await jobs.enqueue(Blocking);
+      await until(async () => (await timedOut()) || (await admin.count({ state: 'dead' })));
+      // On a busy machine the server sometimes keeps the reservation, and then there is no stale outcome to drop.
+      return (await timedOut()) || triesLeft === 0 ? admin : blockOnce(triesLeft - 1);
+    }
+    const admin = await blockOnce(7);
     await until(async () => attempts.length === 2 && (await admin.count()) === 0);
     expect(attempts).toEqual([1, 1]);
   });
